@@ -1,0 +1,3 @@
+"""Weekly therapy plans for stroke patients. The Python API is `cdss_pipeline.formulas`."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,43 @@
+"""Array types, and the few array operations that several formulas share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+DECIMALS = 9
+NONE = -1  # In an array of positions.
+
+
+def rounded(values: Floats) -> Floats:
+    """Values as they are compared, so that floating-point noise never decides a plan."""
+    return np.round(values, DECIMALS)
+
+
+def first(mask: Mask, order: Ints, count: Ints | int) -> Mask:
+    """In each row, the first `count` true cells, visiting the columns in that row's `order`."""
+    visited = np.take_along_axis(mask, order, axis=1)
+    visited &= visited.cumsum(axis=1, dtype=np.int32) <= np.reshape(count, (-1, 1))
+    chosen = np.empty_like(mask)
+    np.put_along_axis(chosen, order, visited, axis=1)
+    return chosen
+
+
+def row_medians(values: Floats) -> Floats:
+    """Each row's median, NaN left out. Sorting is several times faster than `nanmedian`."""
+    known = np.count_nonzero(~np.isnan(values), axis=1)
+    ordered = np.sort(values, axis=1)
+    rows = np.arange(len(values))
+    medians: Floats = (ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2
+    return medians
+
+
+def repeated(values: Ints) -> Ints:
+    """The values that occur more than once, in order."""
+    ordered = np.sort(values)
+    again: Ints = ordered[1:][ordered[1:] == ordered[:-1]]
+    return again[np.r_[True, again[1:] != again[:-1]]] if len(again) else again

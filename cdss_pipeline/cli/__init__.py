@@ -1,0 +1,1 @@
+"""The `cdss` command: parses, calls, prints."""

@@ -1,0 +1,1 @@
+"""The formulas on arrays, one a file."""

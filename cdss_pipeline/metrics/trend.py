@@ -1,0 +1,60 @@
+"""Delta DM, the trend of difficulty.
+
+Source: the `DM_VALUE`s of a pair's performed sessions, blanks left out.
+Window: the Theil–Sen slope of the last `slope_window` values, after Savitzky–Golay smoothing.
+Missing: one value gives 0, and none leaves the metric missing.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from cdss_pipeline.arrays import Floats, Ints, row_medians
+
+_SLOPES_AT_ONCE = 250_000
+
+
+def delta_dm(
+    values: Floats, starts: Ints, ends: Ints, *, savgol_window: int, savgol_order: int, slope_window: int
+) -> Floats:
+    """The trend of each series `values[start:end]`."""
+    reach = max(savgol_window, slope_window + savgol_window // 2)  # Earlier values cannot affect the result.
+    lengths = np.minimum(ends - starts, reach)
+    trends = np.where(lengths > 0, 0.0, np.nan)
+    for length in map(int, np.flatnonzero(np.bincount(lengths))):
+        points = min(length, slope_window)
+        if points < 2:
+            continue
+        smoother = _smoother(length, savgol_window, savgol_order)[-points:]
+        earlier, later = np.triu_indices(points, 1)
+        series = np.flatnonzero(lengths == length)
+        for chunk in np.array_split(series, min(len(series), 1 + len(series) * len(later) // _SLOPES_AT_ONCE)):
+            tails = values[ends[chunk] + np.arange(-length, 0)[:, None]]
+            tails = tails - tails[-1]  # Makes a constant series exactly 0.
+            smooth = np.zeros((points, len(chunk)))
+            for position in range(length):  # BLAS would round differently for different batches.
+                smooth += smoother[:, position, None] * tails[position]
+            slopes = (smooth[later] - smooth[earlier]) / (later - earlier)[:, None]
+            trends[chunk] = row_medians(np.ascontiguousarray(slopes.T))
+    return trends
+
+
+def smoothed(values: Floats, *, savgol_window: int, savgol_order: int) -> Floats:
+    """One whole series, smoothed."""
+    window = min(savgol_window, len(values))
+    window -= 1 - window % 2
+    if window <= savgol_order:
+        return values
+    # Row i of the least-squares projection is the fitted polynomial's value at point i of a window. These are the
+    # coefficients of scipy's savgol_filter(mode="interp"), whose import would add most of a second to every run.
+    basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, window), savgol_order)).Q
+    fit = basis @ basis.T
+    half = window // 2
+    middle = np.lib.stride_tricks.sliding_window_view(values, window, axis=0) @ fit[half]
+    return np.concatenate([fit[:half] @ values[:window], middle, fit[half + 1 :] @ values[-window:]])
+
+
+@lru_cache(maxsize=64)
+def _smoother(length: int, savgol_window: int, savgol_order: int) -> Floats:
+    """The filter is linear, so smoothing an identity gives its matrix."""
+    return smoothed(np.eye(length), savgol_window=savgol_window, savgol_order=savgol_order)

@@ -1,0 +1,1 @@
+"""The graph of steps, and running it with its checks."""

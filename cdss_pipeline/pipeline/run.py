@@ -1,0 +1,164 @@
+"""One run of the graph. Dagster calls it asset by asset; the what-if commands call it in a scratch folder."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import date
+from pathlib import Path
+
+from cdss_pipeline import __version__
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
+from cdss_pipeline.pipeline.graph import STEPS, WEEKLY_STEPS, Step, WeeklyStep, WholeStep
+from cdss_pipeline.quality.evaluate import CheckResult, evaluate_weeks, evaluate_whole
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.sources.ingest import Snapshot, ingest
+from cdss_pipeline.steps.concordance import write_concordance
+from cdss_pipeline.steps.context import Context
+from cdss_pipeline.steps.enrolment import next_due
+from cdss_pipeline.warehouse import ledger
+from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, PATIENTS
+from cdss_pipeline.warehouse.ledger import WHOLE, Entries, Entry
+from cdss_pipeline.warehouse.publish import Provenance, publishing, write_context, write_results
+from cdss_pipeline.warehouse.schema import Table
+from cdss_pipeline.warehouse.sql import transaction
+from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS, WEEKLY_TABLES
+from cdss_pipeline.warehouse.work import INPUTS, Work
+from cdss_pipeline.weeks import Weeks, today
+from cdss_pipeline.wording import listed
+
+
+class Run:
+    def __init__(self, data: Path, settings: Settings, work: Work) -> None:
+        self.data, self.settings, self.work = data, settings, work
+        self.today = today(settings.timezone)
+        self.run_id = ""
+        self._snapshot: Snapshot | None = None
+        self.choose(Weeks.holding(self.today))
+
+    def choose(self, weeks: Weeks) -> None:
+        self.weeks = weeks
+        self.context = Context(self.work, self.settings, self.today, weeks)
+
+    def read_inputs(self) -> Snapshot:
+        """Read the input, once a run. With an error among its findings, nothing is changed."""
+        if self._snapshot:
+            return self._snapshot
+        with suppress(_Unusable), self.work.replacing(INPUTS, *INPUT_TABLES) as db:
+            db.execute("CREATE TABLE patient_keys (patient_key INTEGER, patient_id VARCHAR)")
+            if self.work.has(INPUTS):
+                db.execute(f"INSERT INTO patient_keys FROM {INPUTS}_file.patient_keys")
+            snapshot = ingest(db, self.data, self.settings, self.today)
+            if not snapshot.fingerprint:
+                raise _Unusable
+        if snapshot.fingerprint:
+            with transaction(self.work.db):
+                for table in INPUT_TABLES:
+                    entry = Entry(snapshot.fingerprint, self._basis((), WHOLE, {}), self.run_id, checked=True)
+                    ledger.record(self.work.db, table, {WHOLE: entry})
+        self._snapshot = snapshot
+        return snapshot
+
+    def materialize(self, step: Step) -> None:
+        entries = self._require(step.upstream)
+        bases = {week: self._basis(step.upstream, week, entries) for week in self._weeks_of(step.table)}
+        if isinstance(step, WeeklyStep):
+            self.work.replace_weeks(step.table, self.weeks, step.compute(self.context), bases, self.run_id)
+            if step.table is DUE_PATIENTS:
+                self.choose(self.weeks)  # Drops the cohort that the context holds.
+        elif isinstance(step, WholeStep):
+            with self.work.replacing(step.table.name, step.table) as db:
+                step.build(db, self.today)
+            ledger.record(self.work.db, step.table, {WHOLE: Entry(bases[WHOLE], bases[WHOLE], self.run_id)})
+
+    def check(self, step: Step) -> list[CheckResult]:
+        """Test the stored table. Until it has passed, nothing is computed from it."""
+        self._require((step.table, *step.upstream), checked=False)
+        if isinstance(step, WeeklyStep):
+            results = evaluate_weeks(self.context, step.invariants)
+        else:
+            results = [evaluate_whole(self.work.db, step.table, invariant) for invariant in step.invariants]
+        failed = {result.week for result in results if not result.passed}
+        ledger.mark_checked(self.work.db, step.table, self._weeks_of(step.table), failed)
+        return results
+
+    def compute(self, steps: Sequence[Step] = STEPS, *, check: bool = True) -> None:
+        """Read the input and materialize these steps in order."""
+        self.read_inputs().findings.raise_errors()
+        for step in steps:
+            self.materialize(step)
+            if not check:
+                ledger.mark_checked(self.work.db, step.table, self._weeks_of(step.table), set())
+            elif failures := describe_failures(step, self.check(step)):
+                raise CdssError(failures)
+
+    def publish(self, home: Home) -> dict[date, int]:
+        """Publish all the run's weeks or none. Returns each week's number of new revisions."""
+        entries = self._require((*INPUT_TABLES, *(step.table for step in STEPS)))
+        if stale := self._stale(entries):
+            raise CdssError(
+                f"Nothing was published: {listed(stale)} came from other input, settings or upstream results than are "
+                f"stored now, for {self.weeks}. Materialize them and all that follows, or the whole graph."
+            )
+        provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version, self.data)
+        with publishing(home, self.work) as db:
+            revised = write_results(db, self.weeks, provenance)
+            write_context(db, self.weeks, provenance, next_due(self.context))
+            write_concordance(db, self.context)
+        return revised
+
+    def _stale(self, entries: Entries) -> list[str]:
+        upstream = dict.fromkeys(INPUT_TABLES, ()) | {step.table: step.upstream for step in STEPS}
+        stale = [
+            table.name
+            for table, sources in upstream.items()
+            if any(entries[table.name, week].basis != self._basis(sources, week, entries) for week in self._weeks_of(table))
+        ]
+        # Rows that an earlier run checked must still be the rows that it checked.
+        for table in (step.table for step in WEEKLY_STEPS):
+            stored = {week: entries[table.name, week] for week in self.weeks}
+            if any(entry.run_id != self.run_id for entry in stored.values()):
+                digests = self.work.digests(table, self.weeks)
+                stale += [table.name] * any(digests[week] != entry.version for week, entry in stored.items())
+        return stale
+
+    def _weeks_of(self, table: Table) -> list[date]:
+        return list(self.weeks) if table in WEEKLY_TABLES else [WHOLE]
+
+    def _basis(self, upstream: Sequence[Table], week: date, entries: Entries) -> str:
+        versions = [(entries.get((table.name, week)) or entries[table.name, WHOLE]).version for table in upstream]
+        return hashlib.sha256(repr([__version__, self.settings.recorded, versions]).encode()).hexdigest()[:32]
+
+    def _require(self, tables: Sequence[Table], *, checked: bool = True) -> Entries:
+        entries = ledger.read(self.work.db, self.weeks)
+        for table in tables:
+            for week in self._weeks_of(table):
+                where = table.name if week == WHOLE else f"{table.name} for week {week}"
+                if (table.name, week) not in entries:
+                    raise CdssError(f"{where} is not materialized. Materialize it first, or the whole graph.")
+                if checked and not entries[table.name, week].checked:
+                    raise CdssError(f"{where} has not passed its checks. Materialize it again.")
+        return entries
+
+
+class _Unusable(Exception):
+    """Leaves the stored input as it is."""
+
+
+def describe_failures(step: Step, results: Sequence[CheckResult]) -> str:
+    """Empty if every check passed."""
+    lines = []
+    for invariant in step.invariants:
+        if failed := [result for result in results if result.invariant is invariant and not result.passed]:
+            weeks = "" if failed[0].week == WHOLE else f" for week {listed(result.week for result in failed)}"
+            lines += [f"The check {step.table.name}.{invariant.name} failed{weeks}.", f"It requires: {invariant.meaning}"]
+            lines += [f"{failed[0]}.", invariant.remedy]
+    return "\n".join(lines)
+
+
+@contextmanager
+def scratch_run(data: Path, settings: Settings) -> Iterator[Run]:
+    """A run that touches no home."""
+    with tempfile.TemporaryDirectory(prefix="cdss-") as folder, closing(Work(Path(folder) / "work")) as work:
+        yield Run(data, settings, work)

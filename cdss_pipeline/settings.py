@@ -1,0 +1,105 @@
+"""The settings of `cdss.yaml`. The descriptions here are the ones in docs/settings.md."""
+
+from collections.abc import Mapping
+from datetime import date, time
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
+
+Weight = Annotated[float, Field(ge=-1000, le=1000)]
+DateOrder = Literal["day_first", "month_first"]
+# These say when and whether a run goes ahead, not what it computes.
+OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans"}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    alpha: float = Field(0.5, gt=0, le=1)
+    """How fast recent adherence forgets, in (0, 1]. At 1 only the latest session counts."""
+    savgol_window: int = Field(7, ge=1, le=1000)
+    """Sessions in the window that smooths difficulty."""
+    savgol_order: int = Field(2, ge=0, le=1000)
+    """Degree of the smoothing polynomial. Not below the window, it smooths nothing."""
+    slope_window: int = Field(7, ge=1, le=1000)
+    """Latest sessions over which the difficulty trend is taken."""
+    weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
+    """Weights of recent adherence, delta DM and PPF in the score."""
+    missing_metrics: Literal["zero", "patient_median"] = "zero"
+    """What a missing metric counts as: `zero`, or `patient_median` over the patient's available protocols."""
+    higher_is_worse: tuple[str, ...] = ("ASH_PROXIMAL", "MA_DISTAL", "FSS", "FATIGUE", "VAS", "HDRS17")
+    """Subscales on which a higher score is a larger deficit."""
+    protocols_per_week: int = Field(12, ge=1, le=10_000)
+    """Protocols in a plan; at most `days_per_week` × `protocols_per_day`."""
+    protocols_per_day: int = Field(5, ge=1, le=10_000)
+    """Protocols on each therapy day."""
+    days_per_week: int = Field(7, ge=1, le=7)
+    """Therapy days, counted from Monday."""
+    min_one_swap: bool = True
+    """Swap the lowest scoring protocol when none is below the threshold."""
+    repeat_skipped_week: bool = True
+    """Repeat a wholly skipped week without swaps."""
+    week_anchor: Literal["monday", "enrolment"] = "monday"
+    """The day on which plans start: `monday`, or the weekday of each patient's `enrolment`."""
+    session_seconds: int = Field(300, ge=1, le=86_400)
+    """Prescribed length of a session."""
+    timezone: str = "UTC"
+    """The clinic's timezone, such as `Europe/Madrid`. Times with no zone are in it."""
+    date_order: DateOrder | None = None
+    """`day_first` or `month_first`, for a table whose dates could be read both ways."""
+    study_id: str | None = None
+    """Plan only for patients with this `STUDY_ID`."""
+    rgs_mode: str = Field("plus", pattern=r"^[A-Za-z0-9_]{1,30}$")
+    """The suffix of the RGS database's tables, as in `session_plus`."""
+    closed_weeks: tuple[date, ...] = ()
+    """A date in each week in which the clinic was closed, so that no sessions are expected from it."""
+    schedule_time: time = time(6)
+    """When the schedule runs, in the clinic's timezone."""
+    stage_plans: bool = False
+    """Let the schedule and the sensor write the current week's plans to the RGS database."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("not a timezone name such as Europe/Madrid") from None
+        return name
+
+    @field_validator("weights")
+    @classmethod
+    def _some_weight(cls, weights: tuple[float, float, float]) -> tuple[float, float, float]:
+        if not any(weights):
+            raise ValueError("at least one weight must not be 0")
+        return weights
+
+    @model_validator(mode="after")
+    def _plan_fits_the_week(self) -> Self:
+        places = self.days_per_week * self.protocols_per_day
+        if self.protocols_per_week > places:
+            raise ValueError(
+                f"protocols_per_week is {self.protocols_per_week}, but days_per_week × protocols_per_day leaves room "
+                f"for {places}. Lower the first or raise one of the others"
+            )
+        return self
+
+    @property
+    def recorded(self) -> str:
+        """The settings that decide results, as the JSON kept with each revision."""
+        return self.model_dump_json(exclude=OPERATIONAL)
+
+    def changed(self, changes: Mapping[str, Any], source: str) -> "Settings":
+        return validated(Settings, {**self.model_dump(), **changes}, source)
+
+
+def load_settings(data: Path) -> Settings:
+    if not data.is_dir():
+        raise CdssError(f"{data} is not a folder. Give the data folder; `cdss demo` writes one to copy.")
+    path = find_yaml(data, "cdss")
+    return validated(Settings, read_yaml(path), path.name) if path else Settings()

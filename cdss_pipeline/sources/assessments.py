@@ -1,0 +1,57 @@
+"""Clinical scores: one per patient, date and mapped subscale."""
+
+from collections.abc import Sequence
+
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.sources.cells import Kind
+from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.raw import RawTable
+from cdss_pipeline.sources.rejections import note_left_out, reject
+from cdss_pipeline.sources.scales import Subscale
+from cdss_pipeline.sources.staging import PATIENT_ID, Field, Rule, Staging, named, row_shape
+from cdss_pipeline.text import spelling
+from cdss_pipeline.warehouse.sql import column, literal, scalar
+from cdss_pipeline.wording import listed
+
+DATE = named("EVALUATION_DATE", Kind.MOMENT, "ASSESSMENT_DATE", "EVAL_DATE", optional=True)
+
+
+def load_assessments(stage: Staging, raws: Sequence[RawTable], subscales: Sequence[Subscale], findings: Findings) -> None:
+    db = stage.db
+    scores = {s: Field(f"score{index}", Kind.NUMBER, s.spellings, optional=True) for index, s in enumerate(subscales)}
+    for raw in raws:
+        _check_headers(raw, list(scores.values()), findings)
+    rules = [PATIENT_ID.missing(), DATE.unreadable()]
+    for subscale, score in scores.items():
+        outside = f"{score.name} NOT BETWEEN 0 AND {subscale.maximum!r}"
+        rules += [score.unreadable(), Rule(score, outside, f"outside 0 to {subscale.maximum:g}")]
+    fields = [PATIENT_ID, DATE, *scores.values()]
+    stage.load("score_rows", raws, fields, row_shape(fields, rules))
+
+    others = scalar(db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)")
+    note_left_out(findings, "clinical_scores", others)
+    rows = "SELECT file, row, problems, patient_id, evaluation_date::DATE AS affects_from FROM score_rows"
+    reject(db, findings, "clinical_scores", rows)
+    db.execute(
+        f"""INSERT INTO clinical_scores
+        SELECT patient_key, evaluation_date::DATE, subscale, arg_max(score, (file, row, place))
+        FROM (SELECT file, row, rowid AS place, patient_id, evaluation_date,
+                     unnest([{", ".join(literal(subscale.name) for subscale in scores)}]) AS subscale,
+                     unnest([{", ".join(score.name for score in scores.values())}]) AS score
+              FROM score_rows WHERE problems IS NULL)
+        JOIN planned USING (patient_id) WHERE score IS NOT NULL GROUP BY ALL"""
+    )
+    if never := column(db, "SELECT subscale FROM subscales ANTI JOIN clinical_scores USING (subscale) ORDER BY ALL"):
+        message = f"{raws[-1].name}: nobody has a score for {listed(never)}, so PPF leaves it out."
+        findings.add("clinical_scores", "warning", f"{message} If it has another spelling, add that under `keys:`.")
+
+
+def _check_headers(raw: RawTable, scores: Sequence[Field], findings: Findings) -> None:
+    if all(score.position(raw) is None for score in scores):
+        raise CdssError(
+            f"{raw.name}: it has no column for any mapped subscale, such as {scores[0].headers[0]}. "
+            "Correct the header, or add its spellings under `keys:` in mapping.yaml."
+        )
+    if DATE.position(raw) is None and (dates := [header for header in raw.headers if "DATE" in spelling(header)]):
+        message = f"{raw.name}: it has no EVALUATION_DATE, so its assessments count as undated."
+        findings.add("clinical_scores", "warning", f"{message} If that is {dates[0]!r}, rename the column.")

@@ -1,0 +1,105 @@
+"""Reading the whole input into the input tables, as one snapshot."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.sources.assessments import load_assessments
+from cdss_pipeline.sources.catalogue import apply_whitelist, load_catalogue, read_whitelist
+from cdss_pipeline.sources.exclusions import load_exclusions
+from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.origin import Origin, open_origin
+from cdss_pipeline.sources.patients import load_patients, stage_patients
+from cdss_pipeline.sources.scales import Subscale, read_subscales
+from cdss_pipeline.sources.sessions import load_sessions
+from cdss_pipeline.sources.staging import Staging
+from cdss_pipeline.sources.trial_scores import trial_scores
+from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, PRESCRIPTIONS, SESSIONS
+from cdss_pipeline.warehouse.sql import Db, connect, literal, scalar
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    findings: Findings
+    fingerprint: str = ""
+    first_enrolment: date | None = None
+    newest_session: date | None = None
+
+
+def ingest(db: Db, data: Path, settings: Settings, today: date) -> Snapshot:
+    """Create the input tables in the connection's default database, which must hold `patient_keys`."""
+    findings = Findings()
+    with findings.gathering("patients"), ThreadPoolExecutor(1) as background:
+        origin = open_origin(data, settings)
+        signature = origin.folder.signature()
+        files_fingerprint = background.submit(origin.folder.fingerprint)
+        newest = _load(Staging(db, settings), origin, findings, today)
+        if origin.folder.signature() != signature:
+            raise CdssError(f"A file in {data} changed while it was being read. Run again when the export has finished.")
+        if not findings.messages("error"):
+            db.execute("CREATE TABLE newest_session AS SELECT ?::DATE AS day", [newest])
+            fingerprint = hashlib.sha256((files_fingerprint.result() + origin.database_fingerprint).encode()).hexdigest()
+            return Snapshot(findings, fingerprint, scalar(db, "SELECT min(start_date) FROM patients"), newest)
+    return Snapshot(findings)
+
+
+def first_enrolment(data: Path, settings: Settings) -> date | None:
+    """Reads the patients alone."""
+    with connect() as db:
+        _stage_patients(Staging(db, settings), open_origin(data, settings, patients_only=True), Findings())
+        day: date | None = scalar(db, "SELECT min(start_date)::DATE FROM patient_rows")
+        return day
+
+
+def _stage_patients(stage: Staging, origin: Origin, findings: Findings) -> bool:
+    """Returns whether they came from `clinical_trials`, which holds their scores too."""
+    trials = origin.has("clinical_trials")
+    if trials and (origin.has("patients") or origin.has("clinical_scores")):
+        raise CdssError("clinical_trials stands in place of patients and clinical_scores. Keep one form or the other.")
+    stage_patients(stage, origin.read("clinical_trials" if trials else "patients"), findings, with_scores=trials)
+    return trials
+
+
+def _load(stage: Staging, origin: Origin, findings: Findings, today: date) -> date | None:
+    db, data = stage.db, origin.folder.path
+    for table in INPUT_TABLES:
+        if table not in (SESSIONS, PRESCRIPTIONS):
+            db.execute(f"CREATE TABLE {table.name} ({table.stored_definition})")
+    with findings.gathering("exclusions"):
+        origin.folder.refuse_near_misses()
+
+    subscales: list[Subscale] = []
+    with findings.gathering("subscales"):
+        subscales = read_subscales(data, stage.settings, findings)
+        rows = (f"({literal(s.name)}, {i}, {s.maximum!r}, {s.higher_is_worse})" for i, s in enumerate(subscales, 1))
+        db.execute(f"INSERT INTO subscales VALUES {', '.join(rows)}")
+    with findings.gathering("protocol_attributes"):
+        catalogue = origin.read("protocol_attributes")
+        if subscales:
+            load_catalogue(stage, catalogue, subscales)
+    with findings.gathering("protocols"):
+        if (whitelist := read_whitelist(data)) and scalar(db, "SELECT count(*) FROM protocols"):
+            apply_whitelist(db, whitelist, findings)
+
+    trials = None
+    with findings.gathering("patients"):
+        trials = _stage_patients(stage, origin, findings)
+        load_patients(db, findings)
+    # Without patients, the other files are still read for faults of their own.
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS planned (patient_key INTEGER, patient_id VARCHAR)")
+    with findings.gathering("clinical_scores"):
+        if subscales and trials:
+            load_assessments(stage, trial_scores(db, subscales, findings), subscales, findings)
+        elif not origin.has("clinical_trials") and (scores := origin.read("clinical_scores")) and subscales:
+            load_assessments(stage, scores, subscales, findings)
+    with findings.gathering("exclusions"):
+        if exclusions := origin.read("exclusions", required=False):
+            load_exclusions(stage, exclusions, findings)
+    with findings.gathering("sessions"):
+        prescriptions = origin.read("prescriptions", required=False)
+        return load_sessions(stage, origin.read("sessions"), prescriptions, findings, today)
+    return None

@@ -1,0 +1,33 @@
+"""Where the input comes from: the data folder, and the RGS database if the environment names one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.sources.folder import DataFolder
+from cdss_pipeline.sources.raw import RawTable
+
+
+@dataclass(frozen=True)
+class Origin:
+    folder: DataFolder
+    database_tables: Mapping[str, RawTable] = field(default_factory=dict)
+    database_fingerprint: str = ""
+
+    def has(self, table: str) -> bool:
+        return table in self.database_tables or self.folder.has(table)
+
+    def read(self, table: str, *, required: bool = True) -> list[RawTable]:
+        if table in self.database_tables:
+            return [self.database_tables[table]]
+        return self.folder.read(table, required=required)
+
+
+def open_origin(data: Path, settings: Settings, *, patients_only: bool = False) -> Origin:
+    return Origin(DataFolder(data))
+
+
+def input_signature(data: Path, settings: Settings) -> str:
+    """Changes when the input does, and is cheap enough for a sensor to ask often."""
+    return DataFolder(data).signature()

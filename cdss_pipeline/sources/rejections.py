@@ -1,0 +1,43 @@
+"""Recording the rows that cannot be used."""
+
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.warehouse.sql import Db, literal
+from cdss_pipeline.wording import counted
+
+# Beyond both of these, it is the file that is wrong and not its rows.
+MAX_BAD_ROWS = 10
+MAX_BAD_SHARE = 0.05
+
+DESCRIBED = """file || ', row ' || row || ', ' || "column" || coalesce(': ''' || value || ''' is ', ' is ') || reason"""
+
+
+def problem_rows(rows: str) -> str:
+    """One row per problem, from a query with `file`, `row` and `problems`."""
+    entries = """from_json('[' || problems || ']', '[{"column": "VARCHAR", "value": "VARCHAR", "reason": "VARCHAR"}]')"""
+    return f"""SELECT * EXCLUDE (file, file_name, problems), file_name AS file, unnest({entries}, recursive := true)
+        FROM ({rows}) JOIN files USING (file) WHERE problems IS NOT NULL"""
+
+
+def reject(db: Db, findings: Findings, table: str, rows: str) -> None:
+    """`rows` is every row of the table that matters: `file`, `row`, `problems`, `patient_id` and `affects_from`."""
+    db.execute(f"CREATE OR REPLACE TEMP TABLE bad_rows AS FROM ({rows}) WHERE problems IS NOT NULL")
+    by_file = db.execute("SELECT file, file_name, count(DISTINCT row) FROM bad_rows JOIN files USING (file) GROUP BY ALL")
+    faults = []
+    for file, name, bad in sorted(by_file.fetchall()):
+        rejected = problem_rows(f"FROM bad_rows WHERE file = {file}")
+        first = db.execute(f"SELECT {DESCRIBED} FROM ({rejected}) ORDER BY row LIMIT 3").fetchall()
+        examples = "".join(f"\n  {text}" for (text,) in first)
+        (total,) = db.execute(f"SELECT count(*) FROM ({rows}) WHERE file = {file}").fetchall()[0]
+        if bad > MAX_BAD_ROWS and bad > MAX_BAD_SHARE * total:
+            faults.append(f"{name}: {bad:,} of {total:,} rows are bad, which is too many. Correct the export.{examples}")
+            continue
+        findings.add(table, "warning", f"{name}: {counted(bad, 'row')} rejected; see `cdss validate`.{examples}")
+        db.execute(f"INSERT INTO rejected_rows BY NAME SELECT *, {literal(table)} AS input_table FROM ({rejected})")
+    if faults:
+        raise CdssError("\n".join(faults))
+
+
+def note_left_out(findings: Findings, table: str, rows: int) -> None:
+    if rows:
+        findings.add(table, "note", f"{table}: left out {counted(rows, 'row')} of patients who get no plans.")

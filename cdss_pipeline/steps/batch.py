@@ -1,0 +1,178 @@
+"""Some patients' weeks as arrays: a row per plan (a due patient in a week), a column per allowed protocol."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cdss_pipeline.arrays import NONE, Floats, Ints, Mask
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.warehouse.schema import PROTOCOL, Table
+from cdss_pipeline.warehouse.sql import Db
+from cdss_pipeline.weeks import Weeks
+
+BATCH_SIZE = 500_000  # Array cells and history rows together.
+KEYS_PER_BATCH = 1 << 16  # What the history's sort key has room for.
+_SESSIONS_PER_DAY = 5  # Only an estimate, for sizing batches.
+_EPOCH = date(1970, 1, 1)
+
+Array = NDArray[Any]
+
+
+def day_number(day: date) -> int:
+    return (day - _EPOCH).days
+
+
+def split_cohort(due: pa.Table, protocols: int) -> list[tuple[range, pa.Table]]:
+    """Whole patients in each part. The parts' key ranges cover every key, so that no stored row goes unseen."""
+    keys = due["patient_key"].to_numpy()
+    last_plans = np.flatnonzero(np.diff(keys, append=NONE))
+    enrolled = pc.days_between(due["start_date"], due["plan_start"]).to_numpy()[last_plans]
+    size = (last_plans + 1) * protocols + np.cumsum(enrolled * _SESSIONS_PER_DAY)
+    part = size // BATCH_SIZE + keys[last_plans] // KEYS_PER_BATCH
+    cuts = last_plans[np.flatnonzero(np.diff(part))] + 1
+    rows, bounds = [0, *cuts, len(keys)], [0, *keys[cuts], 2**31 - 1]
+    return [(range(bounds[i], bounds[i + 1]), due[rows[i] : rows[i + 1]]) for i in range(len(rows) - 1)]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Stored rows, and where each belongs in the arrays: NONE if it has no such plan or column."""
+
+    values: dict[str, Array]
+    plan: Ints
+    column: Ints
+    shape: tuple[int, int]
+
+    @cached_property
+    def placed(self) -> Mask:
+        placed: Mask = (self.plan != NONE) & (self.column != NONE)
+        return placed
+
+    @cached_property
+    def _cells(self) -> Ints:
+        # Rows with no place go to a spare cell at the end.
+        return np.where(self.placed, self.plan * self.shape[1] + self.column, NONE)
+
+    def spread(self, values: Array, fill: float) -> Array:
+        cells = np.full(self.shape[0] * self.shape[1] + 1, fill, dtype=values.dtype)
+        cells[self._cells] = values
+        return cells[:-1].reshape(self.shape)
+
+    def __getitem__(self, name: str) -> Array:
+        """A column as an array. NULL, and a cell with no row, is NaN, or NONE, or 0 for days and booleans."""
+        return self.spread(self.values[name], {"f": np.nan, "i": NONE}.get(self.values[name].dtype.kind, 0))
+
+    @cached_property
+    def present(self) -> Mask:
+        return self.spread(self.placed, False)
+
+
+@dataclass
+class Batch:
+    db: Db
+    settings: Settings
+    today: date
+    weeks: Weeks
+    protocols: Ints
+    keys: range
+    due: pa.Table
+    _read: dict[tuple[str, ...], Rows] = field(default_factory=dict)
+
+    @property
+    def scope(self) -> str:
+        return f"patient_key >= {self.keys.start} AND patient_key < {self.keys.stop}"
+
+    def numbers(self, name: str) -> Ints:
+        """A column of `due_patients`; dates are days since 1970."""
+        return np.asarray(self.due[name].cast(pa.int32()))
+
+    @cached_property
+    def week_index(self) -> Ints:
+        return (self.numbers("week") - day_number(self.weeks.first)) // 7
+
+    @cached_property
+    def held(self) -> Mask:
+        return np.asarray(self.due["reason"].is_valid())
+
+    @cached_property
+    def available(self) -> Mask:
+        available = np.repeat(~self.held[:, None], len(self.protocols), axis=1)
+        excluded = self.due["excluded"]
+        columns = self.column_of(np.asarray(pc.list_flatten(excluded)))
+        available[np.asarray(pc.list_parent_indices(excluded))[columns != NONE], columns[columns != NONE]] = False
+        return available
+
+    def deficits(self, subscales: int) -> Floats:
+        """NaN where never measured."""
+        deficits = np.full((len(self.due), subscales), np.nan)
+        known = self.due["deficits"]
+        deficits[np.asarray(known.is_valid())] = np.asarray(pc.list_flatten(known)).reshape(-1, subscales)
+        return deficits
+
+    def column_of(self, protocol_ids: Ints) -> Ints:
+        found = np.searchsorted(self.protocols[:-1], protocol_ids)
+        return np.where(self.protocols[found] == protocol_ids, found, NONE)
+
+    def plan_of(self, patient_keys: Ints, week_index: Ints) -> Ints:
+        own = self.numbers("patient_key")
+        low, high = (own[0] - 1, own[-1] + 1) if len(own) else (0, 0)
+        plans = np.full((high - low + 1, len(self.weeks)), NONE)
+        plans[own - low, self.week_index] = np.arange(len(own))
+        found: Ints = plans[np.clip(patient_keys, low, high) - low, week_index]
+        return found
+
+    def read(self, table: Table, *names: str) -> Rows:
+        """This batch's rows of a weekly table. A table with no protocol gives arrays of one column."""
+        if (table.name, *names) in self._read:
+            return self._read[table.name, *names]
+        types = {column.stored_name: column.stored_type for column in table.columns}
+        wanted = [*(column.stored_name for column in table.key[1:]), *names]
+        values = self.fetch(
+            f"""SELECT ((week - DATE '{self.weeks.first}') // 7)::INTEGER AS week_index,
+                       {", ".join(f"{_without_nulls(name, types[name])} AS {name}" for name in wanted)}
+            FROM {table.name} WHERE {self.weeks.sql} AND {self.scope}"""
+        )
+        plan = self.plan_of(values["patient_key"], values["week_index"])
+        if PROTOCOL in table.key:
+            rows = Rows(values, plan, self.column_of(values["protocol_id"]), self.available.shape)
+        else:
+            rows = Rows(values, plan, np.zeros_like(plan), (len(self.due), 1))
+        return self._read.setdefault((table.name, *names), rows)
+
+    def fetch(self, query: str) -> dict[str, Array]:
+        return {name: np.asarray(values) for name, values in self.db.sql(query).fetchnumpy().items()}
+
+    def table(self, cells: Mask, **arrays: Array) -> pa.Table:
+        """A row for each true cell."""
+        chosen = np.flatnonzero(cells)
+        plans, columns = np.divmod(chosen, cells.shape[1])
+        values = {name: array.ravel()[chosen] for name, array in arrays.items()}
+        return self.rows(plans, protocol_id=self.protocols[columns], **values)
+
+    def rows(self, plans: Ints, **values: Array) -> pa.Table:
+        """Rows of these plans. NaN and NONE become NULL."""
+        keys = {name: self.due[name].take(plans) for name in ("week", "patient_key")}
+        nulls = {"f": np.isnan, "i": lambda array: array == NONE}
+        columns = {
+            name: pa.array(array, mask=nulls[array.dtype.kind](array) if array.dtype.kind in nulls else None)
+            for name, array in values.items()
+        }
+        return pa.table(keys | columns)
+
+    def ids(self, columns: Ints) -> Ints:
+        return np.where(columns == NONE, NONE, self.protocols[columns])
+
+
+def _without_nulls(name: str, sql_type: str) -> str:
+    if sql_type.startswith("ENUM"):
+        return f"coalesce(enum_code({name})::TINYINT, {NONE})"
+    return f"coalesce({name}, ({_FILL.get(sql_type, NONE)})::{sql_type})"
+
+
+_FILL = {"DOUBLE": "'NaN'", "BOOLEAN": "false", "UTINYINT": "0"}

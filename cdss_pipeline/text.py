@@ -1,0 +1,16 @@
+"""Bytes to text, and names to a form in which spellings compare."""
+
+import re
+
+from bs4.dammit import UnicodeDammit
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text, and the name of its encoding: Unicode, or else Windows-1252."""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+
+
+def spelling(name: str) -> str:
+    """Names match regardless of case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).upper()

@@ -1,0 +1,1 @@
+"""Table declarations, transactions and publishing."""

@@ -1,0 +1,142 @@
+"""The tables that describe the input as a whole, whichever weeks are computed."""
+
+from cdss_pipeline.warehouse.schema import PATIENT, PROTOCOL, SUBSCALE, Column, Table
+
+PRESCRIPTION = Column("prescription_id", "BIGINT", "The prescription; a negative number stands for a text id")
+PERFORMED = Column("performed", "BOOLEAN", "Whether it was `CLOSED` or `ABORTED`")
+DM_VALUE = Column("dm_value", "DOUBLE", "The difficulty that the game adapted to")
+POSITION = Column("position", "INTEGER", "The subscale's place in `deficits`, from 1, in alphabetical order")
+ATTRIBUTE = Column("attribute", "DOUBLE", "The mean of the protocol's features mapped to the subscale; 0 if all blank")
+START_DATE = Column("start_date", "DATE", "The first day of enrolment")
+ASSESSED_ON = Column("assessed_on", "DATE", "The date of the latest assessment; NULL if it is undated")
+DEFICITS = Column(
+    "deficits", "DOUBLE[]", "The deficit, 0 to 1, on each mapped subscale in alphabetical order; NULL if never measured"
+)
+
+PATIENTS = Table(
+    "patients",
+    "a patient who gets plans",
+    (PATIENT,),
+    (START_DATE, Column("end_date", "DATE", "The last day of enrolment; NULL is open")),
+)
+SESSIONS = Table(
+    "sessions",
+    "a session on record",
+    (Column("session_id", "BIGINT", "The session; a negative number stands for a text id or none"),),
+    (
+        Column("session_label", "VARCHAR", "The session's id, if it is text"),
+        PATIENT,
+        PROTOCOL,
+        PRESCRIPTION,
+        Column("session_date", "TIMESTAMP", "When it began, in the clinic's time"),
+        PERFORMED,
+        Column("adherence", "DOUBLE", "Time played over time prescribed"),
+        DM_VALUE,
+    ),
+)
+PRESCRIPTIONS = Table(
+    "prescriptions",
+    "a protocol prescribed for one weekday",
+    (PRESCRIPTION,),
+    (
+        PATIENT,
+        PROTOCOL,
+        Column("starts", "TIMESTAMP", "When it comes into force"),
+        Column("ends", "TIMESTAMP", "When it ends; 2100-01-01 is open"),
+        Column("weekday", "TINYINT", "0 is Monday; NULL is never due"),
+    ),
+)
+CLINICAL_SCORES = Table(
+    "clinical_scores",
+    "a patient's score on one subscale on one date",
+    (PATIENT, Column("evaluation_date", "DATE", "The date of the assessment; NULL is the earliest"), SUBSCALE),
+    (Column("score", "DOUBLE", "Points on the instrument"),),
+)
+SUBSCALES = Table(
+    "subscales",
+    "a mapped subscale",
+    (SUBSCALE,),
+    (
+        POSITION,
+        Column("maximum", "DOUBLE", "The highest possible score"),
+        Column("higher_is_worse", "BOOLEAN", "Whether a higher score is a larger deficit"),
+    ),
+)
+PROTOCOLS = Table(
+    "protocols",
+    "a protocol of the catalogue",
+    (PROTOCOL,),
+    (
+        Column("protocol_name", "VARCHAR", "Its name, if the catalogue has one"),
+        Column("allowed", "BOOLEAN", "Whether the whitelist lets it be proposed"),
+    ),
+)
+PROTOCOL_ATTRIBUTES = Table(
+    "protocol_attributes", "how much a protocol trains one subscale", (PROTOCOL, SUBSCALE), (ATTRIBUTE,)
+)
+EXCLUSIONS = Table(
+    "exclusions",
+    "a protocol barred for a patient",
+    (),
+    (
+        PATIENT,
+        PROTOCOL,
+        Column("from_date", "DATE", "The first day; NULL is from the start"),
+        Column("until_date", "DATE", "The last day; NULL is open"),
+        Column("reason", "VARCHAR", "As the clinic wrote it"),
+    ),
+)
+REJECTED_ROWS = Table(
+    "rejected_rows",
+    "a value of the latest input that made its row unusable",
+    (),
+    (
+        Column("file", "VARCHAR", "The file, or the database table"),
+        Column("row", "BIGINT", "The row as a spreadsheet numbers it; in Parquet, the record from 1"),
+        Column("column", "VARCHAR", "The column"),
+        Column("value", "VARCHAR", "What it held"),
+        Column("reason", "VARCHAR", "What is wrong with it"),
+        Column("input_table", "VARCHAR", "The input table"),
+        Column("patient_id", "VARCHAR", "The patient who is held or flagged for it"),
+        Column("affects_from", "DATE", "It affects plans that start on this day or later; NULL is all"),
+    ),
+)
+INPUT_TABLES = (
+    PATIENTS,
+    SESSIONS,
+    PRESCRIPTIONS,
+    CLINICAL_SCORES,
+    SUBSCALES,
+    PROTOCOLS,
+    PROTOCOL_ATTRIBUTES,
+    EXCLUSIONS,
+    REJECTED_ROWS,
+)
+
+SESSION_HISTORY = Table(
+    "session_history",
+    "a session that was performed, or was due and not performed, in history order",
+    (),
+    (
+        PATIENT,
+        PROTOCOL,
+        Column("day", "DATE", "Its day").of("sessions.session_date", "prescriptions.weekday", "patients.start_date"),
+        PERFORMED.of("sessions.performed"),
+        Column("adherence", "DOUBLE", "0 to 1. Not performed is 0, or NULL if nothing was performed that day").of(
+            "sessions.adherence", "sessions.performed"
+        ),
+        DM_VALUE.of("sessions.dm_value"),
+    ),
+)
+DEFICIT_PROFILES = Table(
+    "deficit_profiles",
+    "a patient's deficits as they stand after an assessment",
+    (PATIENT, ASSESSED_ON.of("clinical_scores.evaluation_date")),
+    (DEFICITS.of("clinical_scores.score", "subscales.maximum", "subscales.higher_is_worse"),),
+)
+PROTOCOL_SIMILARITY = Table(
+    "protocol_similarity",
+    "a pair of protocols of the catalogue",
+    (PROTOCOL, Column("other_id", "INTEGER", "The other protocol").of("protocol_attributes.protocol_id")),
+    (Column("similarity", "DOUBLE", "1 − Gower distance, 0 to 1").of("protocol_attributes.attribute"),),
+)

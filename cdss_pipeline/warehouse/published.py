@@ -1,0 +1,74 @@
+"""Reading published results, without a lock on the home and without changing it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import duckdb
+
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.warehouse.sql import Db, attach, column, connect
+from cdss_pipeline.weeks import monday_of
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Published:
+    home: Home
+    db: Db
+
+    def records(self, query: str) -> list[Record]:
+        result = self.db.execute(query)
+        names = [description[0] for description in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def weeks(self) -> list[date]:
+        return column(self.db, "SELECT week FROM published_weeks ORDER BY week")
+
+    def week(self, day: date | None) -> date:
+        """The published week that holds `day`, or the latest."""
+        weeks = self.weeks()
+        if day and monday_of(day) not in weeks:
+            raise CdssError(
+                f"Week {monday_of(day)} is not published in {self.home.path}. `cdss status` lists the weeks; "
+                f"`cdss run DATA --week {day}` computes this one."
+            )
+        return monday_of(day) if day else weeks[-1]
+
+    def settings(self, week: date) -> Settings:
+        (recorded,) = column(self.db, f"SELECT settings FROM published_weeks WHERE week = DATE '{week}'")
+        return Settings.model_validate_json(recorded)
+
+
+def attach_published(db: Db, home: Home) -> None:
+    home.check_format()
+    if not home.published.exists():
+        raise CdssError(f"Nothing is published in {home.path}. Run `cdss run DATA` first, or give the right --home.")
+    try:
+        attach(db, home.published, "published")
+    except duckdb.IOException as error:
+        raise CdssError(
+            f"{home.published} cannot be opened: {str(error).splitlines()[0]}\n"
+            "Close any program that has it open for writing; if it is damaged, restore it from a backup."
+        ) from None
+
+
+@contextmanager
+def open_published(home: Home) -> Iterator[Published]:
+    with connect() as db:
+        attach_published(db, home)
+        db.execute("USE published")
+        yield Published(home, db)
+
+
+def published_weeks(home: Home) -> list[Record]:
+    """Empty for a home that has published nothing."""
+    if not home.published.exists():
+        return []
+    with open_published(home) as published:
+        return published.records("FROM published_weeks ORDER BY week")

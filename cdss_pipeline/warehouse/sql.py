@@ -1,0 +1,56 @@
+"""Connections, and the quoting that keeps users' text as text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+Db = duckdb.DuckDBPyConnection
+
+
+def connect() -> Db:
+    """An in-memory database to attach files to, which never downloads an extension."""
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
+    db.execute("SET enable_progress_bar = false")
+    return db
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("'", "''").replace("\0", "") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def attach(db: Db, path: Path, name: str, options: str = "READ_ONLY") -> None:
+    db.execute(f"ATTACH {literal(path.absolute())} AS {name} ({options})")
+
+
+def discard(path: Path, *, keep_database: bool = False) -> None:
+    """Remove a database file, and the log that would otherwise be replayed into its successor."""
+    for leftover in path.parent.glob(f"{path.name}.wal*"):
+        leftover.unlink()
+    if not keep_database:
+        path.unlink(missing_ok=True)
+
+
+def scalar(db: Db, query: str, *parameters: object) -> Any:
+    return db.execute(query, parameters).fetchall()[0][0]
+
+
+def column(db: Db, query: str, *parameters: object) -> list[Any]:
+    return [row[0] for row in db.execute(query, parameters).fetchall()]
+
+
+@contextmanager
+def transaction(db: Db) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+    except BaseException:
+        db.rollback()
+        raise
+    db.commit()
