@@ -16,6 +16,12 @@ def write_atomically(target: Path, text: str) -> None:
     replace_durably(draft, target)
 
 
+def output_folder(path: Path) -> Path:
+    """A new one is private, since it is about to hold patient data."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
 def _flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

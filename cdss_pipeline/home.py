@@ -45,6 +45,15 @@ class Home:
         return FileLock(self.path.resolve() / "run.lock", is_singleton=True)
 
     @property
+    def last_data_folder(self) -> Path | None:
+        record = self.path / "data_folder"
+        return Path(record.read_text(encoding="utf-8")) if record.exists() else None
+
+    def remember_data_folder(self, data: Path) -> None:
+        if self.last_data_folder != data.absolute():
+            write_atomically(self.path / "data_folder", str(data.absolute()))
+
+    @property
     def _format_file(self) -> Path:
         return self.path / "format_version"
 

@@ -20,13 +20,13 @@ OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans"}
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
-    alpha: float = Field(0.5, gt=0, le=1)
+    alpha: float = Field(default=0.5, gt=0, le=1)
     """How fast recent adherence forgets, in (0, 1]. At 1 only the latest session counts."""
-    savgol_window: int = Field(7, ge=1, le=1000)
+    savgol_window: int = Field(default=7, ge=1, le=200)
     """Sessions in the window that smooths difficulty."""
-    savgol_order: int = Field(2, ge=0, le=1000)
+    savgol_order: int = Field(default=2, ge=0, le=200)
     """Degree of the smoothing polynomial. Not below the window, it smooths nothing."""
-    slope_window: int = Field(7, ge=1, le=1000)
+    slope_window: int = Field(default=7, ge=1, le=200)
     """Latest sessions over which the difficulty trend is taken."""
     weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
     """Weights of recent adherence, delta DM and PPF in the score."""
@@ -34,11 +34,11 @@ class Settings(BaseModel):
     """What a missing metric counts as: `zero`, or `patient_median` over the patient's available protocols."""
     higher_is_worse: tuple[str, ...] = ("ASH_PROXIMAL", "MA_DISTAL", "FSS", "FATIGUE", "VAS", "HDRS17")
     """Subscales on which a higher score is a larger deficit."""
-    protocols_per_week: int = Field(12, ge=1, le=10_000)
+    protocols_per_week: int = Field(default=12, ge=1, le=10_000)
     """Protocols in a plan; at most `days_per_week` × `protocols_per_day`."""
-    protocols_per_day: int = Field(5, ge=1, le=10_000)
+    protocols_per_day: int = Field(default=5, ge=1, le=10_000)
     """Protocols on each therapy day."""
-    days_per_week: int = Field(7, ge=1, le=7)
+    days_per_week: int = Field(default=7, ge=1, le=7)
     """Therapy days, counted from Monday."""
     min_one_swap: bool = True
     """Swap the lowest scoring protocol when none is below the threshold."""
@@ -46,7 +46,7 @@ class Settings(BaseModel):
     """Repeat a wholly skipped week without swaps."""
     week_anchor: Literal["monday", "enrolment"] = "monday"
     """The day on which plans start: `monday`, or the weekday of each patient's `enrolment`."""
-    session_seconds: int = Field(300, ge=1, le=86_400)
+    session_seconds: int = Field(default=300, ge=1, le=86_400)
     """Prescribed length of a session."""
     timezone: str = "UTC"
     """The clinic's timezone, such as `Europe/Madrid`. Times with no zone are in it."""
@@ -54,7 +54,7 @@ class Settings(BaseModel):
     """`day_first` or `month_first`, for a table whose dates could be read both ways."""
     study_id: str | None = None
     """Plan only for patients with this `STUDY_ID`."""
-    rgs_mode: str = Field("plus", pattern=r"^[A-Za-z0-9_]{1,30}$")
+    rgs_mode: str = Field(default="plus", pattern=r"^[A-Za-z0-9_]{1,30}$")
     """The suffix of the RGS database's tables, as in `session_plus`."""
     closed_weeks: tuple[date, ...] = ()
     """A date in each week in which the clinic was closed, so that no sessions are expected from it."""

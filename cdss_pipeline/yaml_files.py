@@ -24,7 +24,7 @@ class _Loader(yaml.BaseLoader):
 
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise yaml.YAMLError(f"it is nested more than {MAX_DEPTH} levels deep")
@@ -51,7 +51,9 @@ def find_yaml(folder: Path, stem: str) -> Path | None:
 
 def read_yaml(path: Path) -> Any:
     if path.stat().st_size > MAX_BYTES:
-        raise CdssError(f"{path.name}: it is over the limit of {MAX_BYTES // 1024} KiB. Check that it is the right file.")
+        raise CdssError(
+            f"{path.name}: it is over the limit of {MAX_BYTES // 1024} KiB. Check that it is the right file."
+        )
     return parse_yaml(decode(path.read_bytes())[0], path.name) or {}
 
 

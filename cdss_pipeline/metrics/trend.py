@@ -45,16 +45,29 @@ def smoothed(values: Floats, *, savgol_window: int, savgol_order: int) -> Floats
     window -= 1 - window % 2
     if window <= savgol_order:
         return values
-    # Row i of the least-squares projection is the fitted polynomial's value at point i of a window. These are the
-    # coefficients of scipy's savgol_filter(mode="interp"), whose import would add most of a second to every run.
-    basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, window), savgol_order)).Q
-    fit = basis @ basis.T
-    half = window // 2
-    middle = np.lib.stride_tricks.sliding_window_view(values, window, axis=0) @ fit[half]
-    return np.concatenate([fit[:half] @ values[:window], middle, fit[half + 1 :] @ values[-window:]])
+    # Each point takes its value from the window centred on it, or from the first or last window.
+    points = np.arange(len(values))
+    first = np.minimum(np.maximum(points - window // 2, 0), len(values) - window)
+    smooth: Floats = (_fit(window, savgol_order)[points - first] * values[first[:, None] + np.arange(window)]).sum(
+        axis=1
+    )
+    return smooth
+
+
+@lru_cache(maxsize=64)
+def _fit(window: int, order: int) -> Floats:
+    """Row i gives the least-squares polynomial's value at point i of a window.
+
+    These are the coefficients of scipy's `savgol_filter`, whose import would add most of a second to every run.
+    """
+    basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, window), order)).Q
+    projection: Floats = basis @ basis.T
+    return projection
 
 
 @lru_cache(maxsize=64)
 def _smoother(length: int, savgol_window: int, savgol_order: int) -> Floats:
     """The filter is linear, so smoothing an identity gives its matrix."""
-    return smoothed(np.eye(length), savgol_window=savgol_window, savgol_order=savgol_order)
+    return np.column_stack(
+        [smoothed(unit, savgol_window=savgol_window, savgol_order=savgol_order) for unit in np.eye(length)]
+    )

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
 from pathlib import Path
@@ -12,7 +12,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.pipeline.graph import STEPS, WEEKLY_STEPS, Step, WeeklyStep, WholeStep
 from cdss_pipeline.quality.evaluate import CheckResult, evaluate_weeks, evaluate_whole
-from cdss_pipeline.settings import Settings
+from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import Snapshot, ingest
 from cdss_pipeline.steps.concordance import write_concordance
 from cdss_pipeline.steps.context import Context
@@ -101,7 +101,7 @@ class Run:
                 f"Nothing was published: {listed(stale)} came from other input, settings or upstream results than are "
                 f"stored now, for {self.weeks}. Materialize them and all that follows, or the whole graph."
             )
-        provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version, self.data)
+        provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version)
         with publishing(home, self.work) as db:
             revised = write_results(db, self.weeks, provenance)
             write_context(db, self.weeks, provenance, next_due(self.context))
@@ -113,7 +113,9 @@ class Run:
         stale = [
             table.name
             for table, sources in upstream.items()
-            if any(entries[table.name, week].basis != self._basis(sources, week, entries) for week in self._weeks_of(table))
+            if any(
+                entries[table.name, week].basis != self._basis(sources, week, entries) for week in self._weeks_of(table)
+            )
         ]
         # Rows that an earlier run checked must still be the rows that it checked.
         for table in (step.table for step in WEEKLY_STEPS):
@@ -152,9 +154,21 @@ def describe_failures(step: Step, results: Sequence[CheckResult]) -> str:
     for invariant in step.invariants:
         if failed := [result for result in results if result.invariant is invariant and not result.passed]:
             weeks = "" if failed[0].week == WHOLE else f" for week {listed(result.week for result in failed)}"
-            lines += [f"The check {step.table.name}.{invariant.name} failed{weeks}.", f"It requires: {invariant.meaning}"]
+            lines += [
+                f"The check {step.table.name}.{invariant.name} failed{weeks}.",
+                f"It requires: {invariant.meaning}",
+            ]
             lines += [f"{failed[0]}.", invariant.remedy]
     return "\n".join(lines)
+
+
+@contextmanager
+def home_run(data: Path, home: Home, on_wait: Callable[[str], object]) -> Iterator[Run]:
+    """A run that has the home to itself."""
+    load_settings(data)  # A mistyped folder is reported before a home is made for it.
+    with home.turn(on_wait), closing(Work(home.work)) as work:
+        home.remember_data_folder(data)
+        yield Run(data, load_settings(data), work)
 
 
 @contextmanager

@@ -34,7 +34,8 @@ def _lay_out(days: Ints, size: Ints, settings: Settings) -> Ints:
 
     def load(plans: Ints) -> Ints:
         """Greater for more days, and for the worse ranked on a tie."""
-        return np.bitwise_count(days[plans]).astype(np.int32) * width + position
+        loads: Ints = np.bitwise_count(days[plans]).astype(np.int32) * width + position
+        return loads
 
     # Losing or gaining a day changes no other protocol's load, so one ordering settles the whole day.
     for day in week:

@@ -47,7 +47,7 @@ def _swaps_follow_the_rule(batch: Batch) -> Verdict:
     continuing = prior & ~prescribed["stopped"]
     swapped, targets = outcome == Outcome.swapped, reason != NONE
     plan = swapped | (outcome == Outcome.kept)
-    updated = (prior & (scored["usage_week"] > 0)).any(axis=1) | (not settings.repeat_skipped_week)
+    updated = np.logical_or((prior & (scored["usage_week"] > 0)).any(axis=1), not settings.repeat_skipped_week)
     forced = updated & settings.min_one_swap & plan.any(axis=1) & ~(prior & below).any(axis=1)
     spare = np.maximum((batch.available & ~prior).sum(axis=1) - (size - plan.sum(axis=1)), 0)
     right_targets = np.where(
@@ -83,7 +83,10 @@ def _substitutes_from_the_pool(batch: Batch) -> Verdict:
 
 def _set_shape(batch: Batch) -> Verdict:
     settings = batch.settings
-    rows, outcome = batch.read(WEEKLY_RECOMMENDATIONS, *PLAN_COLUMNS), batch.read(SWAP_DECISIONS, "outcome", "substitute")["outcome"]
+    rows, outcome = (
+        batch.read(WEEKLY_RECOMMENDATIONS, *PLAN_COLUMNS),
+        batch.read(SWAP_DECISIONS, "outcome", "substitute")["outcome"],
+    )
     days, size = rows["days_bits"], rows.present.sum(axis=1)
     eligible = (batch.available & (outcome != Outcome.stopped)).sum(axis=1)
     holds = (size == np.minimum(settings.protocols_per_week, eligible)) & (np.count_nonzero(days, axis=1) == size)
@@ -94,7 +97,10 @@ def _set_shape(batch: Batch) -> Verdict:
 
 
 def _available_and_as_decided(batch: Batch) -> Verdict:
-    rows, decisions = batch.read(WEEKLY_RECOMMENDATIONS, *PLAN_COLUMNS), batch.read(SWAP_DECISIONS, "outcome", "substitute")
+    rows, decisions = (
+        batch.read(WEEKLY_RECOMMENDATIONS, *PLAN_COLUMNS),
+        batch.read(SWAP_DECISIONS, "outcome", "substitute"),
+    )
     replaced, kept = replaced_columns(batch, decisions["substitute"]), decisions["outcome"] == Outcome.kept
     holds = rows.present & batch.available & (kept | ~decisions.present) & (rows["replaces"] == batch.ids(replaced))
     return of_cells(batch, rows.present | kept | (replaced != NONE), holds) + strays(batch, rows)
@@ -130,7 +136,9 @@ AVAILABLE_AND_AS_DECIDED = Invariant(
     "A plan has only available protocols: every kept one and every substitute, and none dropped or swapped out.",
     _available_and_as_decided,
 )
-PLANNED_OR_HELD = Invariant("everyone_planned_or_held", "Each due patient has a row, held or not as due.", _planned_or_held)
+PLANNED_OR_HELD = Invariant(
+    "everyone_planned_or_held", "Each due patient has a row, held or not as due.", _planned_or_held
+)
 THRESHOLD_IS_THE_MEAN = Invariant(
     "threshold_is_the_mean", "θ is the mean score of the patient's available protocols.", _threshold_is_the_mean
 )

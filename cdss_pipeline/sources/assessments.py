@@ -16,7 +16,9 @@ from cdss_pipeline.wording import listed
 DATE = named("EVALUATION_DATE", Kind.MOMENT, "ASSESSMENT_DATE", "EVAL_DATE", optional=True)
 
 
-def load_assessments(stage: Staging, raws: Sequence[RawTable], subscales: Sequence[Subscale], findings: Findings) -> None:
+def load_assessments(
+    stage: Staging, raws: Sequence[RawTable], subscales: Sequence[Subscale], findings: Findings
+) -> None:
     db = stage.db
     scores = {s: Field(f"score{index}", Kind.NUMBER, s.spellings, optional=True) for index, s in enumerate(subscales)}
     for raw in raws:
@@ -28,7 +30,9 @@ def load_assessments(stage: Staging, raws: Sequence[RawTable], subscales: Sequen
     fields = [PATIENT_ID, DATE, *scores.values()]
     stage.load("score_rows", raws, fields, row_shape(fields, rules))
 
-    others = scalar(db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)")
+    others = scalar(
+        db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)"
+    )
     note_left_out(findings, "clinical_scores", others)
     rows = "SELECT file, row, problems, patient_id, evaluation_date::DATE AS affects_from FROM score_rows"
     reject(db, findings, "clinical_scores", rows)

@@ -20,7 +20,7 @@ _TIMES = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _WORDY_DATES = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
 _WEEKDAYS = {
     **{name[:length].upper(): index for index, name in enumerate(WEEKDAYS) for length in (2, 3, 9)},
-    **{"TUES": 1, "THUR": 3, "THURS": 3},
+    "TUES": 1, "THUR": 3, "THURS": 3,
 }
 _FLAGS = {"TRUE": 1, "YES": 1, "Y": 1, "FALSE": 0, "NO": 0, "N": 0}
 
@@ -130,7 +130,9 @@ def _moment(cell: str, sql_type: str, calendar: Calendar) -> str:
 
 def _odd_moment(calendar: Calendar) -> str:
     # A two-digit 00 is the open end, 2100-01-01.
-    year = r"CASE WHEN parts.long <> '' THEN parts.long WHEN parts.short = '00' THEN '2100' ELSE '20' || parts.short END"
+    year = (
+        r"CASE WHEN parts.long <> '' THEN parts.long WHEN parts.short = '00' THEN '2100' ELSE '20' || parts.short END"
+    )
     day, month = ("a", "b") if calendar.order == "day_first" else ("b", "a")
     reordered = _bind(
         f"regexp_extract(written, '{YEAR_LAST}', ['a', 'b', 'long', 'short', 'rest'])",

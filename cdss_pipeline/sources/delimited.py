@@ -81,7 +81,10 @@ class _DelimitedFile:
                 use_threads=False,  # Threads lose the row numbers.
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(
                 include_columns=wanted,

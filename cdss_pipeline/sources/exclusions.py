@@ -42,7 +42,9 @@ def load_exclusions(stage: Staging, raws: Sequence[RawTable], findings: Findings
         SELECT DISTINCT patient_key, protocol_id, from_date::DATE, until_date::DATE, reason
         FROM exclusion_rows JOIN planned USING (patient_id) WHERE problems IS NULL"""
     )
-    reject(db, findings, "exclusions", "SELECT file, row, problems, patient_id, NULL AS affects_from FROM exclusion_rows")
+    reject(
+        db, findings, "exclusions", "SELECT file, row, problems, patient_id, NULL AS affects_from FROM exclusion_rows"
+    )
     uncatalogued = "FROM exclusions ANTI JOIN protocols USING (protocol_id) WHERE EXISTS (FROM protocols)"
     if unknown := column(db, f"SELECT DISTINCT protocol_id {uncatalogued} ORDER BY ALL"):
         findings.add("exclusions", "warning", f"exclusions: protocol {listed(unknown)} is not in the catalogue.")

@@ -20,6 +20,7 @@ from cdss_pipeline.sources.staging import Staging
 from cdss_pipeline.sources.trial_scores import trial_scores
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.sql import Db, connect, literal, scalar
+from cdss_pipeline.wording import listed
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,14 @@ def ingest(db: Db, data: Path, settings: Settings, today: date) -> Snapshot:
         files_fingerprint = background.submit(origin.folder.fingerprint)
         newest = _load(Staging(db, settings), origin, findings, today)
         if origin.folder.signature() != signature:
-            raise CdssError(f"A file in {data} changed while it was being read. Run again when the export has finished.")
+            raise CdssError(
+                f"A file in {data} changed while it was being read. Run again when the export has finished."
+            )
         if not findings.messages("error"):
             db.execute("CREATE TABLE newest_session AS SELECT ?::DATE AS day", [newest])
-            fingerprint = hashlib.sha256((files_fingerprint.result() + origin.database_fingerprint).encode()).hexdigest()
+            fingerprint = hashlib.sha256(
+                (files_fingerprint.result() + origin.database_fingerprint).encode()
+            ).hexdigest()
             return Snapshot(findings, fingerprint, scalar(db, "SELECT min(start_date) FROM patients"), newest)
     return Snapshot(findings)
 
@@ -71,6 +76,8 @@ def _load(stage: Staging, origin: Origin, findings: Findings, today: date) -> da
             db.execute(f"CREATE TABLE {table.name} ({table.stored_definition})")
     with findings.gathering("exclusions"):
         origin.folder.refuse_near_misses()
+    if unread := origin.unread_files:
+        findings.add("patients", "warning", f"The RGS database is read, and not the folder's {listed(unread)}.")
 
     subscales: list[Subscale] = []
     with findings.gathering("subscales"):

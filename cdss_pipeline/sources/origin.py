@@ -7,6 +7,9 @@ from pathlib import Path
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.folder import DataFolder
 from cdss_pipeline.sources.raw import RawTable
+from cdss_pipeline.sources.rgs_database import database_url
+from cdss_pipeline.sources.rgs_tables import read_rgs, rgs_signature
+from cdss_pipeline.weeks import today
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,13 @@ class Origin:
     database_fingerprint: str = ""
 
     def has(self, table: str) -> bool:
-        return table in self.database_tables or self.folder.has(table)
+        return table in self.database_tables or (self.folder.has(table) and table not in self.unread_files)
+
+    @property
+    def unread_files(self) -> list[str]:
+        """The tables of the folder that the database stands in for."""
+        tables = ("patients", "clinical_trials", "clinical_scores", "sessions", "prescriptions")
+        return [table for table in tables if self.database_tables and self.folder.has(table)]
 
     def read(self, table: str, *, required: bool = True) -> list[RawTable]:
         if table in self.database_tables:
@@ -25,9 +34,10 @@ class Origin:
 
 
 def open_origin(data: Path, settings: Settings, *, patients_only: bool = False) -> Origin:
-    return Origin(DataFolder(data))
+    return Origin(DataFolder(data), *(read_rgs(settings, patients_only=patients_only) if database_url() else ()))
 
 
 def input_signature(data: Path, settings: Settings) -> str:
     """Changes when the input does, and is cheap enough for a sensor to ask often."""
-    return DataFolder(data).signature()
+    database = rgs_signature(settings, str(today(settings.timezone))) if database_url() else ""
+    return DataFolder(data).signature() + database

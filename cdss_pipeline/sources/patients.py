@@ -75,8 +75,12 @@ def _choose_study(db: Db, name: str, study: str | None, findings: Findings) -> N
     studies = column(db, "SELECT DISTINCT study_id FROM patient_rows WHERE study_id IS NOT NULL ORDER BY ALL")
     if study is None:
         if len(studies) > 1:
-            findings.add("patients", "note", f"{name}: all of the studies {listed(studies)} get plans; study_id picks one.")
+            findings.add(
+                "patients", "note", f"{name}: all of the studies {listed(studies)} get plans; study_id picks one."
+            )
     elif study in studies:
         db.execute(f"DELETE FROM patient_rows WHERE study_id IS DISTINCT FROM {literal(study)}")
     else:
-        raise CdssError(f"{name}: no patient is in study {study}. Set study_id in cdss.yaml to one of: {listed(studies)}.")
+        raise CdssError(
+            f"{name}: no patient is in study {study}. Set study_id in cdss.yaml to one of: {listed(studies)}."
+        )

@@ -1,20 +1,22 @@
 """Recording the rows that cannot be used."""
 
-from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.warehouse.sql import Db, literal
+from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 from cdss_pipeline.wording import counted
 
 # Beyond both of these, it is the file that is wrong and not its rows.
 MAX_BAD_ROWS = 10
 MAX_BAD_SHARE = 0.05
+MAX_ROWS_LISTED = 1_000
 
 DESCRIBED = """file || ', row ' || row || ', ' || "column" || coalesce(': ''' || value || ''' is ', ' is ') || reason"""
 
 
 def problem_rows(rows: str) -> str:
     """One row per problem, from a query with `file`, `row` and `problems`."""
-    entries = """from_json('[' || problems || ']', '[{"column": "VARCHAR", "value": "VARCHAR", "reason": "VARCHAR"}]')"""
+    entries = (
+        """from_json('[' || problems || ']', '[{"column": "VARCHAR", "value": "VARCHAR", "reason": "VARCHAR"}]')"""
+    )
     return f"""SELECT * EXCLUDE (file, file_name, problems), file_name AS file, unnest({entries}, recursive := true)
         FROM ({rows}) JOIN files USING (file) WHERE problems IS NOT NULL"""
 
@@ -22,20 +24,19 @@ def problem_rows(rows: str) -> str:
 def reject(db: Db, findings: Findings, table: str, rows: str) -> None:
     """`rows` is every row of the table that matters: `file`, `row`, `problems`, `patient_id` and `affects_from`."""
     db.execute(f"CREATE OR REPLACE TEMP TABLE bad_rows AS FROM ({rows}) WHERE problems IS NOT NULL")
-    by_file = db.execute("SELECT file, file_name, count(DISTINCT row) FROM bad_rows JOIN files USING (file) GROUP BY ALL")
-    faults = []
+    by_file = db.execute(
+        "SELECT file, file_name, count(DISTINCT row) FROM bad_rows JOIN files USING (file) GROUP BY ALL"
+    )
     for file, name, bad in sorted(by_file.fetchall()):
         rejected = problem_rows(f"FROM bad_rows WHERE file = {file}")
-        first = db.execute(f"SELECT {DESCRIBED} FROM ({rejected}) ORDER BY row LIMIT 3").fetchall()
-        examples = "".join(f"\n  {text}" for (text,) in first)
-        (total,) = db.execute(f"SELECT count(*) FROM ({rows}) WHERE file = {file}").fetchall()[0]
+        described = column(db, f"SELECT {DESCRIBED} FROM ({rejected}) ORDER BY row, 1 LIMIT {MAX_ROWS_LISTED}")
+        total = scalar(db, f"SELECT count(*) FROM ({rows}) WHERE file = {file}")
         if bad > MAX_BAD_ROWS and bad > MAX_BAD_SHARE * total:
-            faults.append(f"{name}: {bad:,} of {total:,} rows are bad, which is too many. Correct the export.{examples}")
+            message = f"{name}: {bad:,} of {total:,} rows are bad, which is too many. Correct the export."
+            findings.add(table, "error", message, described)
             continue
-        findings.add(table, "warning", f"{name}: {counted(bad, 'row')} rejected; see `cdss validate`.{examples}")
+        findings.add(table, "warning", f"{name}: {counted(bad, 'row')} rejected.", described)
         db.execute(f"INSERT INTO rejected_rows BY NAME SELECT *, {literal(table)} AS input_table FROM ({rejected})")
-    if faults:
-        raise CdssError("\n".join(faults))
 
 
 def note_left_out(findings: Findings, table: str, rows: int) -> None:

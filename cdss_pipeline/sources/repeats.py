@@ -17,7 +17,7 @@ def resolve_repeats(db: Db) -> None:
         key, present = f"{kind}_id", f"has_{kind}"
         # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
         ids = db.sql(f"SELECT {key} FROM session_rows WHERE {present} AND {key} IS NOT NULL").fetchnumpy()[key]
-        again = repeated(ids)  # type: ignore[arg-type]
+        again = repeated(ids)
         del ids
         if not len(again):
             continue

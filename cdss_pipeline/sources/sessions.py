@@ -64,7 +64,10 @@ def load_sessions(
     owners = (PATIENT_ID, PROTOCOL_ID)
     schedule = _SCHEDULE
     if prescriptions:
-        plain = [replace(STARTS, headers=(*STARTS.headers, "STARTING_DATE")), replace(ENDS, headers=(*ENDS.headers, "ENDING_DATE"))]
+        plain = [
+            replace(STARTS, headers=(*STARTS.headers, "STARTING_DATE")),
+            replace(ENDS, headers=(*ENDS.headers, "ENDING_DATE")),
+        ]
         fields = [PRESCRIPTION_ID, *owners, *plain, _weekday(prescriptions), *map(_absent, _SESSION)]
         stage.load("session_rows", prescriptions, fields, _shape, kind="TABLE")
         schedule = (_optional(STARTS), _optional(ENDS), _optional(WEEKDAY))
@@ -73,7 +76,14 @@ def load_sessions(
     # Beside a prescriptions table, a session may name only its prescription.
     borrow = bool(prescriptions) and any(field.position(raw) is None for field in owners for raw in sessions)
     fields = [PRESCRIPTION_ID, *(map(_optional, owners) if borrow else owners), *schedule, *_SESSION]
-    stage.load("session_rows", sessions, fields, lambda types: _shape(types, borrow=borrow), append=bool(prescriptions), kind="TABLE")
+    stage.load(
+        "session_rows",
+        sessions,
+        fields,
+        lambda types: _shape(types, borrow=borrow),
+        append=bool(prescriptions),
+        kind="TABLE",
+    )
 
     newest = _survey(db, findings, today)
     others = scalar(db, "DELETE FROM session_rows WHERE patient_key IS NULL AND NOT nobody")
@@ -147,9 +157,9 @@ def _shape(types: dict[str, str], *, borrow: bool = False) -> str:
                -- Without an id, a session is known by its values.
                CASE WHEN session_id IS NOT NULL THEN session_id
                     WHEN session_label IS NOT NULL THEN {numbered("session_label")}
-                    WHEN has_session THEN {numbered(
-                        "patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value"
-                    )} END AS session_id,
+                    WHEN has_session THEN {
+        numbered("patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value")
+    } END AS session_id,
                CASE WHEN performed THEN adherence END AS adherence, CASE WHEN performed THEN dm_value END AS dm_value,
                has_prescription, has_session, bad_row, bad_session,
                CASE WHEN bad_row OR bad_session THEN {problems(_ROW_RULES + _SESSION_RULES)} END AS problems
@@ -176,5 +186,7 @@ def _survey(db: Db, findings: Findings, today: date) -> date | None:
         if large and large > positive / 2:
             raise CdssError(f"{name}: ADHERENCE looks like 0 to 100 with no % sign. Write 0.85 or 85%, not 85.")
         if future:
-            findings.add("sessions", "warning", f"{name}: {counted(future, 'session')} dated after today. Check the dates.")
+            findings.add(
+                "sessions", "warning", f"{name}: {counted(future, 'session')} dated after today. Check the dates."
+            )
     return max((newest for *_, newest in files if newest), default=None)

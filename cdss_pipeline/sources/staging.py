@@ -27,7 +27,9 @@ class Field:
         return f"(CASE WHEN {self.name} IS NULL THEN {blank(f'{self.name}_raw')} ELSE false END)"
 
     def unreadable(self, when: str = "true") -> "Rule":
-        return Rule(self, f"CASE WHEN {self.name} IS NULL AND {when} THEN NOT {blank(f'{self.name}_raw')} END", self.kind.value)
+        return Rule(
+            self, f"CASE WHEN {self.name} IS NULL AND {when} THEN NOT {blank(f'{self.name}_raw')} END", self.kind.value
+        )
 
     def missing(self, when: str = "true") -> "Rule":
         return Rule(self, f"CASE WHEN {self.name} IS NULL AND {when} THEN {blank(f'{self.name}_raw')} END", "blank")
@@ -63,7 +65,9 @@ def any_broken(rules: Sequence[Rule]) -> str:
 
 def problem(column: str, value: str, reason: str) -> str:
     """SQL for one entry of a row's `problems`, which is a comma-separated series of JSON objects."""
-    return f"json_object('column', {literal(column)}, 'value', left({value}::VARCHAR, 200), 'reason', {literal(reason)})"
+    return (
+        f"json_object('column', {literal(column)}, 'value', left({value}::VARCHAR, 200), 'reason', {literal(reason)})"
+    )
 
 
 def problems(rules: Sequence[Rule]) -> str:

@@ -34,7 +34,9 @@ def trial_scores(db: Db, subscales: Sequence[Subscale], findings: Findings) -> l
                 THEN {bad("not a list of assessments")} END::VARCHAR AS problems
         FROM patient_rows WHERE clinical_scores IS NOT NULL AND patient_id IS NOT NULL"""
     )
-    reject(db, findings, "clinical_scores", "SELECT file, row, problems, patient_id, NULL AS affects_from FROM score_lists")
+    reject(
+        db, findings, "clinical_scores", "SELECT file, row, problems, patient_id, NULL AS affects_from FROM score_lists"
+    )
 
     # Two spellings that disagree make a value that cannot be read, which holds the patient.
     wanted = {"EVALUATION_DATE": ("EVALUATION_DATE",)} | {subscale.name: subscale.spellings for subscale in subscales}

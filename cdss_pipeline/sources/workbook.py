@@ -33,7 +33,7 @@ def read_workbook(path: Path, name: str) -> RawTable:
 def _read(book: openpyxl.Workbook, path: Path, name: str) -> RawTable:
     sheets: dict[str, tuple[list[str], Rows]] = {}
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # type: ignore[attr-defined]  # Some writers record too few rows.
+        sheet.reset_dimensions()  # Some writers record too few rows.
         text = (["" if cell is None else str(cell) for cell in row[: MAX_COLUMNS + 1]] for row in sheet.values)
         rows = enumerate(text, start=1)
         if header := next((cells for _, cells in islice(rows, MAX_ROWS_ABOVE_HEADER) if is_header(cells)), None):

@@ -156,17 +156,21 @@ class Batch:
         return self.rows(plans, protocol_id=self.protocols[columns], **values)
 
     def rows(self, plans: Ints, **values: Array) -> pa.Table:
-        """Rows of these plans. NaN and NONE become NULL."""
+        """Rows of these plans."""
         keys = {name: self.due[name].take(plans) for name in ("week", "patient_key")}
-        nulls = {"f": np.isnan, "i": lambda array: array == NONE}
-        columns = {
-            name: pa.array(array, mask=nulls[array.dtype.kind](array) if array.dtype.kind in nulls else None)
-            for name, array in values.items()
-        }
-        return pa.table(keys | columns)
+        return pa.table(keys | {name: nullable(array) for name, array in values.items()})
 
     def ids(self, columns: Ints) -> Ints:
         return np.where(columns == NONE, NONE, self.protocols[columns])
+
+
+def nullable(values: Array) -> pa.Array:
+    """NaN and NONE become NULL."""
+    missing = np.isnan(values) if values.dtype.kind == "f" else values == NONE
+    if not missing.any():
+        return pa.array(values)
+    valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))  # Several times faster than `mask=`.
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, pa.array(values).buffers()[1]])
 
 
 def _without_nulls(name: str, sql_type: str) -> str:

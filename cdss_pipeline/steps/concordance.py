@@ -13,7 +13,11 @@ def write_concordance(db: Db, context: Context) -> None:
     lookback = 2 if context.settings.week_anchor == "enrolment" else 1
     reach = Weeks(context.weeks.first - lookback * WEEK, context.weeks.last)
     over = f"plan_end < DATE '{context.today}'"
-    if not (past := column(db, f"SELECT DISTINCT week FROM draft.plan_revisions WHERE {reach.sql} AND week < DATE '{context.today}'")):
+    if not (
+        past := column(
+            db, f"SELECT DISTINCT week FROM draft.plan_revisions WHERE {reach.sql} AND week < DATE '{context.today}'"
+        )
+    ):
         return
     weeks = Weeks(min(past), max(past))
 

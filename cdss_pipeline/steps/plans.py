@@ -11,7 +11,7 @@ from cdss_pipeline.metrics.score import threshold
 from cdss_pipeline.planning.layout import weekly_plan
 from cdss_pipeline.planning.substitutes import choose_substitutes
 from cdss_pipeline.planning.swap import branches, decide_swaps
-from cdss_pipeline.steps.batch import Batch
+from cdss_pipeline.steps.batch import Batch, nullable
 from cdss_pipeline.steps.context import Context
 from cdss_pipeline.vocabulary import FLAGS, Branch, Outcome, Reason
 from cdss_pipeline.warehouse.sql import scalar
@@ -38,7 +38,9 @@ def _swap_decisions(batch: Batch, similarity: Floats) -> pa.Table:
     scored = batch.read(SCORES, "score", "usage", "usage_week")
     prescribed = batch.read(PRIOR_PLANS, "prior_days_bits", "stopped")
     scores, prior, stopped = scored["score"], prescribed.present & batch.available, prescribed["stopped"]
-    branch = branches(available=batch.available, prior=prior, performed=scored["usage_week"] > 0, settings=batch.settings)
+    branch = branches(
+        available=batch.available, prior=prior, performed=scored["usage_week"] > 0, settings=batch.settings
+    )
     swaps = decide_swaps(scores, branch=branch, prior=prior, stopped=stopped, settings=batch.settings)
     substitutes = choose_substitutes(swaps.swapped, pool=swaps.pool, usage=scored["usage"], similarity=similarity)
 
@@ -68,7 +70,10 @@ def _swap_decisions(batch: Batch, similarity: Floats) -> pa.Table:
         prior_days_bits=prescribed.values["prior_days_bits"][due],
     )
     return _with(
-        rows, below_threshold=pa.array(below, mask=~usable), outcome=_words(outcome, Outcome), reason=_words(reason, Reason)
+        rows,
+        below_threshold=pa.array(below, mask=~usable),
+        outcome=_words(outcome, Outcome),
+        reason=_words(reason, Reason),
     )
 
 
@@ -112,11 +117,10 @@ def patient_weeks(batch: Batch) -> pa.Table:
     raised = {flag: plans & ~batch.held for flag, plans in raised.items()}
     raised["rejected_rows"] = np.asarray(batch.due["has_rejected_rows"])
     flagged = np.column_stack([raised[flag] for flag in FLAGS])
-    theta = threshold(scored["score"])
     rows = _with(
         batch.due.drop_columns("has_rejected_rows"),
         branch=_words(branch, Branch),
-        threshold=pa.array(theta, mask=np.isnan(theta)),
+        threshold=nullable(threshold(scored["score"])),
         flags=_lists(flagged, pa.array(list(FLAGS)).take(np.nonzero(flagged)[1])),
         prior_sessions=pa.array(prior_sessions, mask=batch.held),
         planned_sessions=pa.array(planned_sessions),
@@ -128,7 +132,9 @@ def patient_weeks(batch: Batch) -> pa.Table:
 def _plan_ids(batch: Batch, days: Ints) -> pa.ChunkedArray:
     """A version 8 UUID from the SHA-256 of `start|end|seconds|pattern|patient`. Stored ids depend on this recipe."""
     pattern = pa.array((batch.protocols.astype(np.int64) * 128 + days)[days > 0]).cast(pa.string())
-    plans = _with(batch.due, pattern=pc.binary_join(_lists(days > 0, pattern), ","), place=pa.array(np.arange(len(days))))
+    plans = _with(
+        batch.due, pattern=pc.binary_join(_lists(days > 0, pattern), ","), place=pa.array(np.arange(len(days)))
+    )
     batch.db.register("plans", plans)
     return batch.db.sql(
         f"""SELECT CASE WHEN reason IS NULL THEN concat_ws('-',

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from cdss_pipeline.metrics.fit import deficits
 from cdss_pipeline.metrics.similarity import similarity
+from cdss_pipeline.steps.batch import nullable
 from cdss_pipeline.steps.context import attribute_matrix
 from cdss_pipeline.warehouse.input_tables import DEFICIT_PROFILES, PROTOCOL_SIMILARITY
 from cdss_pipeline.warehouse.schema import Table
@@ -25,7 +26,7 @@ def build_deficit_profiles(db: Db, today: date) -> None:
         WINDOW so_far AS (PARTITION BY patient_key ORDER BY evaluation_date NULLS FIRST)"""
     ).to_arrow_table()
     values = deficits(np.column_stack([np.asarray(latest[f"s{i}"]) for i in positions]), maxima, worse).ravel()
-    lists = pa.FixedSizeListArray.from_arrays(pa.array(values, mask=np.isnan(values)), len(positions))
+    lists = pa.FixedSizeListArray.from_arrays(nullable(values), len(positions))
     _store(db, DEFICIT_PROFILES, latest.select(["patient_key", "assessed_on"]).append_column("deficits", lists))
 
 

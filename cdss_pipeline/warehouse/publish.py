@@ -28,7 +28,6 @@ class Provenance:
     run_id: str
     settings: str
     input_fingerprint: str
-    data_folder: Path
 
     @property
     def sql(self) -> str:
@@ -47,7 +46,9 @@ def publishing(home: Home, work: Work) -> Iterator[Db]:
             db.execute(";".join(f"CREATE TABLE {table.name} ({table.definition})" for table in tables.STORED_TABLES))
             db.execute(";".join(f"CREATE VIEW {view.name} AS {query}" for view, query in tables.VIEWS.items()))
         with work.cursor() as working_first:
-            db.execute(f"SET search_path = {literal(scalar(working_first, 'SELECT current_setting(?)', 'search_path'))}")
+            db.execute(
+                f"SET search_path = {literal(scalar(working_first, 'SELECT current_setting(?)', 'search_path'))}"
+            )
         yield db
         db.commit()
 
@@ -92,7 +93,9 @@ def changed_results(published: str, scope: str) -> str:
 def write_results(db: Db, weeks: Weeks, provenance: Provenance) -> dict[date, int]:
     """Returns how many results of each week are new revisions."""
     again = column(db, f"SELECT week FROM draft.published_weeks WHERE {weeks.sql}")
-    republished = f"{weeks.sql} AND week IN ({', '.join(f'DATE {literal(week)}' for week in again)})" if again else "false"
+    republished = (
+        f"{weeks.sql} AND week IN ({', '.join(f'DATE {literal(week)}' for week in again)})" if again else "false"
+    )
     fresh = f"{weeks.sql} AND NOT ({republished})"
     db.execute(
         f"""CREATE TEMP TABLE revised AS
@@ -130,7 +133,7 @@ def write_context(db: Db, weeks: Weeks, provenance: Provenance, next_due: str) -
     synchronise(
         db,
         tables.PUBLISHED_WEEKS,
-        f"""SELECT week, {provenance.sql}, {literal(provenance.data_folder.resolve())}, next_due
+        f"""SELECT week, {provenance.sql}, next_due
         FROM {mondays} LEFT JOIN ({next_due}) USING (week)""",
         weeks.sql,
     )

@@ -12,7 +12,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse.sql import Db, attach, column, connect
-from cdss_pipeline.weeks import monday_of
+from cdss_pipeline.weeks import monday_of, today
 
 Record = dict[str, Any]
 
@@ -32,13 +32,18 @@ class Published:
 
     def week(self, day: date | None) -> date:
         """The published week that holds `day`, or the latest."""
-        weeks = self.weeks()
-        if day and monday_of(day) not in weeks:
+        if day and monday_of(day) not in self.weeks():
             raise CdssError(
                 f"Week {monday_of(day)} is not published in {self.home.path}. `cdss status` lists the weeks; "
                 f"`cdss run DATA --week {day}` computes this one."
             )
-        return monday_of(day) if day else weeks[-1]
+        return monday_of(day) if day else self.latest_of(self.weeks())
+
+    def latest_of(self, weeks: list[date]) -> date:
+        """By preference a week that has patients, and that has begun."""
+        filled = set(column(self.db, "SELECT DISTINCT week FROM patient_weeks"))
+        now = today(self.settings(weeks[-1]).timezone)
+        return max(weeks, key=lambda week: (week in filled, week <= now, week))
 
     def settings(self, week: date) -> Settings:
         (recorded,) = column(self.db, f"SELECT settings FROM published_weeks WHERE week = DATE '{week}'")

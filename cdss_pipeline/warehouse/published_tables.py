@@ -28,7 +28,10 @@ AGREEMENT = (
 RESULT_TABLES = (weekly.PATIENT_WEEKS, weekly.SCORES, weekly.SWAP_DECISIONS, weekly.WEEKLY_RECOMMENDATIONS)
 SUPERSEDED = {
     table: Table(
-        f"superseded_{table.name}", f"a row of `{table.name}` in an earlier revision", (*table.key, REVISION), table.values
+        f"superseded_{table.name}",
+        f"a row of `{table.name}` in an earlier revision",
+        (*table.key, REVISION),
+        table.values,
     )
     for table in RESULT_TABLES
 }
@@ -47,7 +50,6 @@ PUBLISHED_WEEKS = Table(
     (WEEK,),
     (
         *PROVENANCE,
-        Column("data_folder", "VARCHAR", "The data folder"),
         Column("next_due", "DATE", "The first `plan_start` that was still waiting for its day; NULL if none was"),
     ),
 )
@@ -105,9 +107,7 @@ COHORT_CONCORDANCE = Table(
 
 # Views keep to SQL that DuckDB 1.0 reads.
 VIEWS = {
-    **{
-        table: f"SELECT {table.names} FROM scores" for table in (weekly.RECENT_ADHERENCE, weekly.DELTA_DM, weekly.PPF)
-    },
+    **{table: f"SELECT {table.names} FROM scores" for table in (weekly.RECENT_ADHERENCE, weekly.DELTA_DM, weekly.PPF)},
     PATIENT_DEFICITS: """
         SELECT week, patient_id, subscale, list_extract(deficits, position) AS deficit
         FROM patient_weeks JOIN (SELECT DISTINCT week, subscale, position FROM week_attributes) subscales USING (week)

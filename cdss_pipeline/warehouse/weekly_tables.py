@@ -9,7 +9,9 @@ PAIR_KEY = (WEEK, PATIENT, PROTOCOL)
 
 PLAN_START = Column("plan_start", "DATE", "The first day on which the plan applies")
 PLAN_END = Column("plan_end", "DATE", "The last day on which the plan applies")
-PLAN_ID = Column("plan_id", "VARCHAR", "A UUID derived from the patient, dates, protocols, days and length; NULL if held")
+PLAN_ID = Column(
+    "plan_id", "VARCHAR", "A UUID derived from the patient, dates, protocols, days and length; NULL if held"
+)
 HELD_REASON = Column("reason", "VARCHAR", "Why the patient is held")
 EXCLUDED = Column("excluded", "INTEGER[]", "The allowed protocols that are barred for this patient this week")
 ADHERENCE = Column("recent_adherence", "DOUBLE", "The recency-weighted mean adherence, 0 to 1; NULL if never measured")

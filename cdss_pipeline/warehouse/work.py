@@ -106,7 +106,9 @@ class Work:
         with transaction(db):
             if differing:
                 scope = weeks.sql if len(differing) == len(weeks) else f"week IN ({', '.join(differing)})"
-                db.execute(f"DELETE FROM {table.name} WHERE {scope}; INSERT INTO {table.name} FROM {new_rows} WHERE {scope}")
+                db.execute(
+                    f"DELETE FROM {table.name} WHERE {scope}; INSERT INTO {table.name} FROM {new_rows} WHERE {scope}"
+                )
             ledger.record(db, table, {week: ledger.Entry(new[week], bases[week], run_id) for week in weeks})
         db.unregister("new_rows")
 

@@ -1,0 +1,55 @@
+"""`cdss demo`."""
+
+import os
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from cdss_pipeline.cli.console import say
+from cdss_pipeline.cli.explain import say_plan
+from cdss_pipeline.cli.run import run_weeks
+from cdss_pipeline.demo.cohort import SHOWN_PATIENT, write_demo
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.files import output_folder
+from cdss_pipeline.home import Home
+from cdss_pipeline.outputs.explanation import explain
+from cdss_pipeline.pipeline.run import home_run
+from cdss_pipeline.sources.folder import DataFolder
+from cdss_pipeline.sources.rgs_database import URL_VARIABLE
+from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.weeks import today
+
+
+def main(options: Namespace) -> None:
+    os.environ.pop(URL_VARIABLE, None)  # The demo never reads a real database.
+    home = Home(options.home)
+    data, written = home.path / "data", home.path / "demo_fingerprint"
+    with home.turn(say):
+        used = home.last_data_folder and home.last_data_folder.resolve() != data.resolve()
+        untouched = written.exists() and written.read_text() in ("", _fingerprint(data))
+        if used or (data.exists() and not untouched):
+            raise CdssError(f"{home.path} holds data or results that the demo did not write. Give it another --home.")
+        written.write_text("")
+        say(f"Writing a synthetic cohort to {data}")
+        weeks = write_demo(output_folder(data), today("UTC"), lambda week: say(f"  simulating week {week}"))
+        written.write_text(_fingerprint(data))
+        with home_run(data, home, say) as run:
+            run_weeks(run, home, weeks)
+
+    say("")
+    with open_published(home) as published:
+        say_plan(explain(published, weeks.last, [SHOWN_PATIENT])[0])
+    cdss = os.path.relpath(sys.argv[0]) if sys.argv[0].endswith(".venv/bin/cdss") else "cdss"
+    where = f"--home {shlex.quote(str(home.path))}"
+    say(
+        "",
+        f"Why this plan:  {cdss} explain {SHOWN_PATIENT} {where}",
+        f"Dagster UI:     {cdss} ui {shlex.quote(str(data))} {where}",
+    )
+    say(f"Open the report in a browser: {(home.reports / str(weeks.last) / 'index.html').resolve().as_uri()}")
+
+
+def _fingerprint(data: Path) -> str:
+    settings = data / "cdss.yaml"
+    return DataFolder(data).fingerprint() + settings.read_text() if settings.exists() else "none"

@@ -1,0 +1,52 @@
+"""`cdss run`."""
+
+import time
+from argparse import Namespace
+
+from cdss_pipeline.cli.console import say
+from cdss_pipeline.cli.summary import say_summary
+from cdss_pipeline.cli.week_options import check_week_options, chosen_weeks
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
+from cdss_pipeline.pipeline.run import Run, home_run
+from cdss_pipeline.pipeline.status import week_statuses
+from cdss_pipeline.weeks import Weeks, consecutive
+
+
+def main(options: Namespace) -> None:
+    check_week_options(options)
+    home = Home(options.home)
+    with home_run(options.data, home, say) as run:
+        _read_inputs(run)
+        ranges = _outdated(run, home) if options.outdated else [chosen_weeks(options, run) or run.weeks]
+        for weeks in ranges:
+            run_weeks(run, home, weeks)
+        if not ranges:
+            say("No week is outdated or failed.")
+
+
+def run_weeks(run: Run, home: Home, weeks: Weeks) -> None:
+    from cdss_pipeline.defs.execute import execute
+
+    say(f"Planning {weeks}")
+    execution = execute(run, home, weeks, lambda step, seconds: say(f"  {step:<24}{seconds:5.1f} s"))
+    if execution.errors:
+        outcome = (
+            "The plans are published, but a later step failed." if execution.published else "Nothing was published."
+        )
+        raise CdssError("\n".join([*dict.fromkeys(execution.errors), outcome]))
+    say_summary(home, weeks, run.read_inputs(), execution.checks_passed)
+
+
+def _read_inputs(run: Run) -> None:
+    start = time.perf_counter()
+    say(f"Reading {run.data}")
+    run.read_inputs()
+    say(f"  {'input':<24}{time.perf_counter() - start:5.1f} s")
+
+
+def _outdated(run: Run, home: Home) -> list[Weeks]:
+    from cdss_pipeline.defs.instance import failed_weeks
+
+    statuses = week_statuses(run.data, home, failed_weeks(home))
+    return consecutive(status.week for status in statuses if status.state in ("outdated", "failed"))

@@ -1,0 +1,38 @@
+"""`cdss status`."""
+
+from argparse import Namespace
+
+from cdss_pipeline.cli.console import say, say_table
+from cdss_pipeline.defs.instance import failed_weeks
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
+from cdss_pipeline.pipeline.status import week_statuses
+from cdss_pipeline.settings import load_settings
+from cdss_pipeline.warehouse.published import published_weeks
+from cdss_pipeline.weeks import monday_of, today
+
+
+def main(options: Namespace) -> int:
+    home = Home(options.home)
+    home.check_format()
+    failed, published = failed_weeks(home), published_weeks(home)
+    data = options.data or home.last_data_folder
+    try:
+        if not data:
+            raise CdssError(f"Nothing has run in {home.path}. Run `cdss run DATA` first, or give the right --home.")
+        statuses = week_statuses(data, home, failed)
+    except CdssError:
+        known = dict.fromkeys((row["week"] for row in published), "published") | dict.fromkeys(failed, "failed")
+        if known:
+            say_table(sorted(known.items()))
+            say("Whether these weeks are current cannot be told, because the input cannot be read:")
+        raise
+    say(f"{home.path}, against {data}")
+    say_table([(status.week, status.state, status.why) for status in statuses])
+    states = {status.week: status.state for status in statuses}
+    if {"outdated", "failed"} & set(states.values()):
+        say("To recompute them: cdss run DATA --outdated")
+    if "missing" in states.values():
+        say("To fill a gap: cdss run DATA --from DATE --to DATE")
+    this_week = states.get(monday_of(today(load_settings(data).timezone)), "current")
+    return int(options.check and ("failed" in states.values() or this_week != "current"))

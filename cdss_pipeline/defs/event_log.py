@@ -1,0 +1,50 @@
+"""Dagster's SQLite event log, with its connections kept open.
+
+The stock class builds an engine and flushes the file for every event. A backfill stores one event per week and asset
+or check, so that took six times as long as this does.
+"""
+
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
+from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+
+
+class EventLog(ConsolidatedSqliteEventLogStorage):
+    @cached_property
+    def _engine(self) -> sqlalchemy.Engine:
+        engine = sqlalchemy.create_engine(
+            self._conn_string, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}, max_overflow=-1
+        )
+        # In WAL mode a power cut can then lose the last events, but cannot damage the file.
+        sqlalchemy.event.listen(engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA synchronous = NORMAL"))
+        return engine
+
+    @cached_property
+    def _tables(self) -> set[str]:
+        return set(sqlalchemy.inspect(self._engine).get_table_names())
+
+    @cached_property
+    def _watcher(self) -> SqlPollingEventWatcher:
+        """The stock watcher waits for the main file to change, and open connections write only to its log."""
+        return SqlPollingEventWatcher(self)
+
+    def _connect(self) -> AbstractContextManager[sqlalchemy.Connection]:  # type: ignore[override]
+        return self._engine.begin()
+
+    def has_table(self, table_name: str) -> bool:
+        return table_name in self._tables
+
+    def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
+        self._watcher.watch_run(run_id, cursor, callback)
+
+    def end_watch(self, run_id: str, handler: Any) -> None:
+        self._watcher.unwatch_run(run_id, handler)
+
+    def dispose(self) -> None:
+        self._watcher.close()
+        self._engine.dispose()
