@@ -97,7 +97,7 @@ WEEKLY_STEPS = (
         (*_COHORT, whole.SESSION_HISTORY),
         "```\nrecent adherence = Σ (1 − α)ⁱ · aᵢ / Σ (1 − α)ⁱ\n```\nwhere aᵢ is the adherence i sessions before the "
         "latest. A missing value adds to neither sum. Row counts leave out the pairs with no value.",
-        (unique_keys(weekly.RECENT_ADHERENCE, "recent_adherence"), metrics.ADHERENCE_WITHIN_INPUTS),
+        (unique_keys(weekly.RECENT_ADHERENCE), metrics.ADHERENCE_WITHIN_INPUTS),
         per_batch(scoring.recent_adherence),
         (("mean_adherence", "avg(recent_adherence)"),),
     ),
@@ -107,7 +107,7 @@ WEEKLY_STEPS = (
         (*_COHORT, whole.SESSION_HISTORY),
         "```\ndelta DM = median over i < j of (yⱼ − yᵢ) / (j − i)\n```\nwhere y are the last `slope_window` difficulty "
         "values after Savitzky–Golay smoothing. Row counts leave out the pairs with no value.",
-        (unique_keys(weekly.DELTA_DM, "delta_dm"), metrics.TREND_IS_SOUND),
+        (unique_keys(weekly.DELTA_DM), metrics.TREND_IS_SOUND),
         per_batch(scoring.delta_dm),
         (("mean_delta_dm", "avg(delta_dm)"),),
     ),
@@ -117,7 +117,7 @@ WEEKLY_STEPS = (
         (*_COHORT, whole.PROTOCOL_ATTRIBUTES),
         "```\nPPF = d · a / (‖d‖ ‖a‖)\n```\nthe cosine of the patient's deficits d and the protocol's attributes a, "
         "over the measured subscales. `ppf_contributions` has each subscale's share.",
-        (unique_keys(weekly.PPF, "ppf"), metrics.FIT_IS_A_COSINE),
+        (unique_keys(weekly.PPF), metrics.FIT_IS_A_COSINE),
         per_batch(scoring.ppf),
         (("mean_ppf", "avg(ppf)"),),
     ),
@@ -127,7 +127,7 @@ WEEKLY_STEPS = (
         (*_COHORT, weekly.RECENT_ADHERENCE, weekly.DELTA_DM, weekly.PPF, whole.SESSION_HISTORY),
         "```\nscore = w₀ · recent adherence + w₁ · delta DM + w₂ · PPF\n```\nA missing metric counts as "
         "`missing_metrics` says.",
-        (unique_keys(weekly.SCORES, *metrics.SCORE_COLUMNS), metrics.EVERY_PROTOCOL_SCORED, metrics.WEIGHTED_SUM),
+        (unique_keys(weekly.SCORES), metrics.EVERY_PROTOCOL_SCORED, metrics.WEIGHTED_SUM),
         per_batch(scoring.scores),
         (("mean_score", "avg(score)"),),
     ),
@@ -139,7 +139,7 @@ WEEKLY_STEPS = (
         "scoring one is swapped. The substitute is the most similar unused protocol, or the least used of the five "
         "most similar.",
         (
-            unique_keys(weekly.SWAP_DECISIONS, *plans.SWAP_COLUMNS),
+            unique_keys(weekly.SWAP_DECISIONS),
             plans.SWAPS_FOLLOW_THE_RULE,
             plans.SUBSTITUTES_FROM_THE_POOL,
         ),
@@ -153,7 +153,7 @@ WEEKLY_STEPS = (
         "The kept protocols and the substitutes, filled up with the best ranked of the pool and laid out so that every "
         "therapy day has the same number. Plans are proposals for a clinician to review.",
         (
-            unique_keys(weekly.WEEKLY_RECOMMENDATIONS, *plans.PLAN_COLUMNS),
+            unique_keys(weekly.WEEKLY_RECOMMENDATIONS),
             plans.SET_SHAPE,
             plans.AVAILABLE_AND_AS_DECIDED,
         ),
@@ -165,7 +165,7 @@ WEEKLY_STEPS = (
         "plans",
         (*_COHORT, whole.SUBSCALES, weekly.SCORES, weekly.SWAP_DECISIONS, weekly.WEEKLY_RECOMMENDATIONS),
         "The branch is `bootstrap` with no prior plan, `repeat` if none of it was performed, and otherwise `update`.",
-        (unique_keys(weekly.PATIENT_WEEKS, *plans.WEEK_COLUMNS), plans.PLANNED_OR_HELD, plans.THRESHOLD_IS_THE_MEAN),
+        (unique_keys(weekly.PATIENT_WEEKS), plans.PLANNED_OR_HELD, plans.THRESHOLD_IS_THE_MEAN),
         per_batch(planning.patient_weeks),
         (("patients", "count(plan_id)"), ("held", "count(reason)"), ("flagged", "count(*) FILTER (len(flags) > 0)")),
     ),

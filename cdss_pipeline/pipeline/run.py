@@ -23,7 +23,7 @@ from cdss_pipeline.warehouse.ledger import WHOLE, Entries, Entry
 from cdss_pipeline.warehouse.publish import Provenance, publishing, write_context, write_results
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import transaction
-from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS, WEEKLY_TABLES
+from cdss_pipeline.warehouse.weekly_tables import WEEKLY_TABLES
 from cdss_pipeline.warehouse.work import INPUTS, Work
 from cdss_pipeline.weeks import Weeks, today
 from cdss_pipeline.wording import listed
@@ -40,6 +40,7 @@ class Run:
     def choose(self, weeks: Weeks) -> None:
         self.weeks = weeks
         self.context = Context(self.work, self.settings, self.today, weeks)
+        self._to_run = set(STEPS)
 
     def read_inputs(self) -> Snapshot:
         """Read the input, once a run. With an error among its findings, nothing is changed."""
@@ -65,12 +66,11 @@ class Run:
         bases = {week: self._basis(step.upstream, week, entries) for week in self._weeks_of(step.table)}
         if isinstance(step, WeeklyStep):
             self.work.replace_weeks(step.table, self.weeks, step.compute(self.context), bases, self.run_id)
-            if step.table is DUE_PATIENTS:
-                self.choose(self.weeks)  # Drops the cohort that the context holds.
         elif isinstance(step, WholeStep):
             with self.work.replacing(step.table.name, step.table) as db:
                 step.build(db, self.today)
             ledger.record(self.work.db, step.table, {WHOLE: Entry(bases[WHOLE], bases[WHOLE], self.run_id)})
+        self.context.forget(step.table)
 
     def check(self, step: Step) -> list[CheckResult]:
         """Test the stored table. Until it has passed, nothing is computed from it."""
@@ -81,6 +81,7 @@ class Run:
             results = [evaluate_whole(self.work.db, step.table, invariant) for invariant in step.invariants]
         failed = {result.week for result in results if not result.passed}
         ledger.mark_checked(self.work.db, step.table, self._weeks_of(step.table), failed)
+        self._release(step)
         return results
 
     def compute(self, steps: Sequence[Step] = STEPS, *, check: bool = True) -> None:
@@ -107,6 +108,13 @@ class Run:
             write_context(db, self.weeks, provenance, next_due(self.context))
             write_concordance(db, self.context)
         return revised
+
+    def _release(self, done: Step) -> None:
+        """Free what no step that is still to run will read."""
+        self._to_run.discard(done)
+        for table in done.upstream:
+            if not any(table in step.upstream for step in self._to_run):
+                self.context.forget(table)
 
     def _stale(self, entries: Entries) -> list[str]:
         upstream = dict.fromkeys(INPUT_TABLES, ()) | {step.table: step.upstream for step in STEPS}

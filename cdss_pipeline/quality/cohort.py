@@ -12,12 +12,10 @@ from cdss_pipeline.weeks import monday_of
 STALE_EXPORT_PATIENTS = 5
 
 
-def unique_keys(table: Table, *columns: str) -> Invariant:
-    """Give the `columns` that the table's other invariants read, and it is read only once."""
-
+def unique_keys(table: Table) -> Invariant:
     def test(batch: Batch) -> Verdict:
-        rows = batch.read(table, *columns)
-        keys = (rows.plan << 32) + rows.values.get("protocol_id", 0)
+        rows = batch.read(table)
+        keys = (rows.plan.astype(np.int64) << 32) + rows.values.get("protocol_id", 0)
         return of_rows(batch, rows.values, (rows.plan >= 0) & ~np.isin(keys, repeated(keys)))
 
     key = ", ".join(column.name for column in table.key)

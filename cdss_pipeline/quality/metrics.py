@@ -7,38 +7,36 @@ from cdss_pipeline.metrics.fit import contributions
 from cdss_pipeline.quality.verdict import TOLERANCE, Invariant, Verdict, agree, of_cells, strays
 from cdss_pipeline.steps.batch import Batch
 from cdss_pipeline.steps.scoring import distinct_profiles, stored_metrics
-from cdss_pipeline.steps.series import at_end, read_series
+from cdss_pipeline.steps.series import Series, read_history
 from cdss_pipeline.warehouse.weekly_tables import DELTA_DM, PPF, RECENT_ADHERENCE, SCORES
 
-SCORE_COLUMNS = ("recent_adherence", "delta_dm", "ppf", "score")
 
 
-def _input_range(batch: Batch, name: str) -> tuple[Floats, Floats]:
+def _input_range(series: Series) -> tuple[Floats, Floats]:
     """The least and the greatest value that each plan's metric may read; NaN if there is none."""
-    series = read_series(batch, name, known_only=True)
-    window = series.window()
+    series = series.known()
     # Complex numbers compare by their real part first, so the running maximum starts afresh with each pair.
     tagged = series.pairs + 1j * series.values
-    greatest = at_end(np.maximum.accumulate(tagged).imag, *window)
-    return -at_end(np.maximum.accumulate(tagged.conj()).imag, *window), greatest
+    greatest = series.at_end(np.maximum.accumulate(tagged).imag)
+    return -series.at_end(np.maximum.accumulate(tagged.conj()).imag), greatest
 
 
 def _adherence_within_inputs(batch: Batch) -> Verdict:
-    rows = batch.read(RECENT_ADHERENCE, "recent_adherence")
-    value, (least, greatest) = rows["recent_adherence"], _input_range(batch, "adherence")
+    rows = batch.read(RECENT_ADHERENCE)
+    value, (least, greatest) = rows["recent_adherence"], _input_range(read_history(batch).adherence)
     within = (value >= least - TOLERANCE) & (value <= greatest + TOLERANCE)
     return of_cells(batch, rows.present | (batch.available & ~np.isnan(least)), within & batch.available)
 
 
 def _trend_is_sound(batch: Batch) -> Verdict:
-    rows = batch.read(DELTA_DM, "delta_dm")
-    value, (least, greatest) = rows["delta_dm"], _input_range(batch, "dm_value")
+    rows = batch.read(DELTA_DM)
+    value, (least, greatest) = rows["delta_dm"], _input_range(read_history(batch).difficulty)
     expected = batch.available & ~np.isnan(least)
     return of_cells(batch, rows.present | expected, expected & np.isfinite(value) & ((least < greatest) | (value == 0)))
 
 
 def _fit_is_a_cosine(batch: Batch) -> Verdict:
-    rows = batch.read(PPF, "ppf")
+    rows = batch.read(PPF)
     deficits, attributes, profile = distinct_profiles(batch)
     value, total = rows["ppf"], contributions(deficits, attributes).sum(axis=2)[profile]
     holds = batch.available & (value >= 0) & (value <= 1) & agree(value, total)
@@ -46,12 +44,12 @@ def _fit_is_a_cosine(batch: Batch) -> Verdict:
 
 
 def _every_protocol_scored(batch: Batch) -> Verdict:
-    rows = batch.read(SCORES, *SCORE_COLUMNS)
+    rows = batch.read(SCORES)
     return of_cells(batch, rows.present | batch.available, rows.present == batch.available) + strays(batch, rows)
 
 
 def _weighted_sum(batch: Batch) -> Verdict:
-    rows = batch.read(SCORES, *SCORE_COLUMNS)
+    rows = batch.read(SCORES)
     holds, total = rows.present.copy(), np.zeros(rows.shape)
     for weight, (name, metric) in zip(batch.settings.weights, stored_metrics(batch).items(), strict=True):
         holds &= agree(rows[name], metric)

@@ -15,9 +15,6 @@ from cdss_pipeline.warehouse.weekly_tables import (
     WEEKLY_RECOMMENDATIONS,
 )
 
-SWAP_COLUMNS = ("score", "threshold", "below_threshold", "outcome", "reason", "substitute")
-PLAN_COLUMNS = ("days_bits", "replaces")
-WEEK_COLUMNS = ("threshold", "branch")
 
 
 def _mean(scores: Floats) -> Floats:
@@ -37,8 +34,8 @@ def _are_least(chosen: Mask, among: Mask, values: Floats, count: Ints) -> Mask:
 
 def _swaps_follow_the_rule(batch: Batch) -> Verdict:
     settings, size = batch.settings, batch.settings.protocols_per_week
-    rows, prescribed = batch.read(SWAP_DECISIONS, *SWAP_COLUMNS), batch.read(PRIOR_PLANS, "stopped")
-    scored = batch.read(SCORES, "score", "usage_week")
+    rows, prescribed = batch.read(SWAP_DECISIONS), batch.read(PRIOR_PLANS)
+    scored = batch.read(SCORES)
     scores, outcome, reason = scored["score"], rows["outcome"], rows["reason"]
     theta = _mean(scores)[:, None]
     below, ranked = rounded(scores - theta) < 0, rounded(scores)
@@ -73,7 +70,7 @@ def _swaps_follow_the_rule(batch: Batch) -> Verdict:
 
 
 def _substitutes_from_the_pool(batch: Batch) -> Verdict:
-    rows = batch.read(SWAP_DECISIONS, *SWAP_COLUMNS)
+    rows = batch.read(SWAP_DECISIONS)
     ids, swapped = rows["substitute"], rows["outcome"] == Outcome.swapped
     columns = batch.column_of(ids)
     in_pool = (columns != NONE) & np.take_along_axis(batch.available & ~rows.present, columns, axis=1)
@@ -84,8 +81,8 @@ def _substitutes_from_the_pool(batch: Batch) -> Verdict:
 def _set_shape(batch: Batch) -> Verdict:
     settings = batch.settings
     rows, outcome = (
-        batch.read(WEEKLY_RECOMMENDATIONS, *PLAN_COLUMNS),
-        batch.read(SWAP_DECISIONS, "outcome", "substitute")["outcome"],
+        batch.read(WEEKLY_RECOMMENDATIONS),
+        batch.read(SWAP_DECISIONS)["outcome"],
     )
     days, size = rows["days_bits"], rows.present.sum(axis=1)
     eligible = (batch.available & (outcome != Outcome.stopped)).sum(axis=1)
@@ -98,8 +95,8 @@ def _set_shape(batch: Batch) -> Verdict:
 
 def _available_and_as_decided(batch: Batch) -> Verdict:
     rows, decisions = (
-        batch.read(WEEKLY_RECOMMENDATIONS, *PLAN_COLUMNS),
-        batch.read(SWAP_DECISIONS, "outcome", "substitute"),
+        batch.read(WEEKLY_RECOMMENDATIONS),
+        batch.read(SWAP_DECISIONS),
     )
     replaced, kept = replaced_columns(batch, decisions["substitute"]), decisions["outcome"] == Outcome.kept
     holds = rows.present & batch.available & (kept | ~decisions.present) & (rows["replaces"] == batch.ids(replaced))
@@ -107,13 +104,13 @@ def _available_and_as_decided(batch: Batch) -> Verdict:
 
 
 def _planned_or_held(batch: Batch) -> Verdict:
-    rows = batch.read(PATIENT_WEEKS, *WEEK_COLUMNS)
+    rows = batch.read(PATIENT_WEEKS)
     return of_plans(batch, rows.present[:, 0] & ((rows["branch"][:, 0] == Branch.held) == batch.held))
 
 
 def _threshold_is_the_mean(batch: Batch) -> Verdict:
-    stored = batch.read(PATIENT_WEEKS, *WEEK_COLUMNS)["threshold"][:, 0]
-    return of_plans(batch, agree(stored, _mean(batch.read(SCORES, "score")["score"])))
+    stored = batch.read(PATIENT_WEEKS)["threshold"][:, 0]
+    return of_plans(batch, agree(stored, _mean(batch.read(SCORES)["score"])))
 
 
 SWAPS_FOLLOW_THE_RULE = Invariant(

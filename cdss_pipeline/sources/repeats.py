@@ -1,10 +1,14 @@
 """Ids that occur more than once: identical rows count once, a later file wins, and a clash in one file is rejected."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import pyarrow as pa
 
-from cdss_pipeline.arrays import repeated
+from cdss_pipeline.arrays import Ints, repeated
+from cdss_pipeline.sources.session_store import FILE, FLAGS, PACKED, ROW, flag, note, with_problem
 from cdss_pipeline.sources.staging import problem
-from cdss_pipeline.warehouse.sql import Db
+from cdss_pipeline.warehouse.sql import Db, scalar
 
 _VALUES = {
     "session": "patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value",
@@ -13,30 +17,38 @@ _VALUES = {
 
 
 def resolve_repeats(db: Db) -> None:
-    for kind, values in _VALUES.items():
-        key, present = f"{kind}_id", f"has_{kind}"
-        # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
-        ids = db.sql(f"SELECT {key} FROM session_rows WHERE {present} AND {key} IS NOT NULL").fetchnumpy()[key]
-        again = repeated(ids)
-        del ids
-        if not len(again):
-            continue
-        db.register("again", pa.table({key: again}))
-        clash = problem(
-            key.upper(), f"coalesce({kind}_label, {key}::VARCHAR)", "on several rows of this file with different values"
-        )
+    # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
+    with ThreadPoolExecutor() as pool:
+        repeats = {kind: pool.submit(repeated, _ids(db, kind)) for kind in _VALUES}
+    for kind, again in repeats.items():
+        if len(again.result()):
+            db.register("again", pa.table({f"{kind}_id": again.result()}))
+            _resolve(db, kind)
+
+
+def _ids(db: Db, kind: str) -> Ints:
+    query = f"SELECT {kind}_id AS id FROM session_rows WHERE has_{kind} AND id IS NOT NULL"
+    return np.asarray(db.sql(query).fetchnumpy()["id"])
+
+
+def _resolve(db: Db, kind: str) -> None:
+    key, present, values = f"{kind}_id", f"has_{kind}", _VALUES[kind]
+    db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE winners AS
+        SELECT {key} AS id, max(file) AS latest, arg_max(clashes, file) AS clashes, arg_max(kept, file) AS kept
+        FROM (
+            SELECT {key}, file, min(hash({values})) <> max(hash({values})) AS clashes,
+                   min(row) FILTER (NOT bad_row) AS kept
+            FROM session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
+        ) GROUP BY id;
+        UPDATE {PACKED} SET state = state - {FLAGS[present]} FROM winners
+        WHERE id = {key} AND {flag(present)}
+          AND ({FILE} < latest OR NOT (clashes OR {flag("bad_row")} OR {ROW} = kept))"""
+    )
+    if scalar(db, "SELECT bool_or(clashes) FROM winners"):
+        shown = f"coalesce({note(f'{kind}_label')}, {key}::VARCHAR)"
+        clash = problem(key.upper(), shown, "on several rows of this file with different values")
         db.execute(
-            f"""CREATE OR REPLACE TEMP TABLE winners AS
-            SELECT {key} AS id, max(file) AS latest, arg_max(clashes, file) AS clashes, arg_max(kept, file) AS kept
-            FROM (
-                SELECT {key}, file, min(hash({values})) <> max(hash({values})) AS clashes,
-                       min(row) FILTER (NOT bad_row) AS kept
-                FROM session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
-            ) GROUP BY id;
-            UPDATE session_rows SET {present} = false FROM winners
-            WHERE id = {key} AND {present} AND (file < latest OR NOT (clashes OR bad_row OR row = kept));
-            UPDATE session_rows SET bad_row = true, problems = concat_ws(',', problems, {clash}) FROM winners
-            WHERE id = {key} AND {present} AND clashes;
-            DROP TABLE winners"""
+            f"""UPDATE {PACKED} SET state = state | {FLAGS["bad_row"]}, notes = {with_problem(clash)} FROM winners
+            WHERE id = {key} AND {flag(present)} AND clashes"""
         )
-        db.unregister("again")

@@ -1,7 +1,4 @@
-"""Sessions and prescriptions.
-
-The export is by far the largest input, so it is written once, as `session_rows`. The two tables are views of it.
-"""
+"""Sessions and prescriptions: what each row of the export holds, and what makes it bad."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +11,7 @@ from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import note_left_out, reject
 from cdss_pipeline.sources.repeats import resolve_repeats
 from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Field, Rule, Staging, any_broken, named, problems
-from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS, SESSIONS
+from cdss_pipeline.sources.session_store import PACKED, create_views, flag, packed
 from cdss_pipeline.warehouse.sql import Db, scalar
 from cdss_pipeline.wording import counted
 
@@ -69,7 +66,8 @@ def load_sessions(
             replace(ENDS, headers=(*ENDS.headers, "ENDING_DATE")),
         ]
         fields = [PRESCRIPTION_ID, *owners, *plain, _weekday(prescriptions), *map(_absent, _SESSION)]
-        stage.load("session_rows", prescriptions, fields, _shape, kind="TABLE")
+        stage.load(PACKED, prescriptions, fields, _shape, kind="TABLE")
+        create_views(db)
         schedule = (_optional(STARTS), _optional(ENDS), _optional(WEEKDAY))
     else:
         schedule = (STARTS, ENDS, _weekday(sessions))
@@ -77,7 +75,7 @@ def load_sessions(
     borrow = bool(prescriptions) and any(field.position(raw) is None for field in owners for raw in sessions)
     fields = [PRESCRIPTION_ID, *(map(_optional, owners) if borrow else owners), *schedule, *_SESSION]
     stage.load(
-        "session_rows",
+        PACKED,
         sessions,
         fields,
         lambda types: _shape(types, borrow=borrow),
@@ -85,13 +83,11 @@ def load_sessions(
         kind="TABLE",
     )
 
+    create_views(db)
     newest = _survey(db, findings, today)
-    others = scalar(db, "DELETE FROM session_rows WHERE patient_key IS NULL AND NOT nobody")
+    others = scalar(db, f"DELETE FROM {PACKED} WHERE patient_key IS NULL AND NOT {flag('nobody')}")
     note_left_out(findings, "sessions", others)
     resolve_repeats(db)
-    for table, usable in ((SESSIONS, "has_session AND NOT bad_session"), (PRESCRIPTIONS, "has_prescription")):
-        columns = ", ".join(column.stored_name for column in table.columns)
-        db.execute(f"CREATE VIEW {table.name} AS SELECT {columns} FROM session_rows WHERE {usable} AND NOT bad_row")
     if scalar(db, "SELECT count(problems) FROM session_rows"):
         # A plan reads a session from the next day on, and a prescription from its start.
         reject(
@@ -151,7 +147,7 @@ def _shape(types: dict[str, str], *, borrow: bool = False) -> str:
         owned = f"""
             SELECT named.*, patient_key, {cell} IS NULL AS nobody FROM ({identified}) named
             LEFT JOIN (SELECT patient_key, {match if whole else "patient_id AS id FROM planned"}) ON id = {cell}"""
-    return f"""
+    rows = f"""
         SELECT file, row, patient_key, nobody, protocol_id, prescription_id, prescription_label, starts,
                least(ends, {OPEN_END}) AS ends, weekday, session_label, session_date, performed,
                -- Without an id, a session is known by its values.
@@ -171,6 +167,7 @@ def _shape(types: dict[str, str], *, borrow: bool = False) -> str:
                 SELECT *, CASE WHEN performed THEN true WHEN NOT performed THEN NOT {DATE.blank}
                                ELSE NOT ({SESSION_ID.blank} AND {DATE.blank} AND {STATUS.blank}) END AS has_session
                 FROM ({owned}))))"""
+    return packed(rows)
 
 
 def _survey(db: Db, findings: Findings, today: date) -> date | None:

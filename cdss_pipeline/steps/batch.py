@@ -1,9 +1,10 @@
 """Some patients' weeks as arrays: a row per plan (a due patient in a week), a column per allowed protocol."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from cdss_pipeline.arrays import NONE, Floats, Ints, Mask
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.warehouse.schema import PROTOCOL, Table
+from cdss_pipeline.warehouse.schema import PROTOCOL, Column, Table
 from cdss_pipeline.warehouse.sql import Db
 from cdss_pipeline.weeks import Weeks
 
@@ -22,6 +23,7 @@ _SESSIONS_PER_DAY = 5  # Only an estimate, for sizing batches.
 _EPOCH = date(1970, 1, 1)
 
 Array = NDArray[Any]
+Content = TypeVar("Content")
 
 
 def day_number(day: date) -> int:
@@ -82,7 +84,7 @@ class Batch:
     protocols: Ints
     keys: range
     due: pa.Table
-    _read: dict[tuple[str, ...], Rows] = field(default_factory=dict)
+    memory: dict[str, Any] = field(default_factory=dict)
 
     @property
     def scope(self) -> str:
@@ -117,33 +119,37 @@ class Batch:
 
     def column_of(self, protocol_ids: Ints) -> Ints:
         found = np.searchsorted(self.protocols[:-1], protocol_ids)
-        return np.where(self.protocols[found] == protocol_ids, found, NONE)
+        return np.where(self.protocols[found] == protocol_ids, found, NONE).astype(np.int32)
 
     def plan_of(self, patient_keys: Ints, week_index: Ints) -> Ints:
         own = self.numbers("patient_key")
         low, high = (own[0] - 1, own[-1] + 1) if len(own) else (0, 0)
-        plans = np.full((high - low + 1, len(self.weeks)), NONE)
+        plans = np.full((high - low + 1, len(self.weeks)), NONE, np.int32)
         plans[own - low, self.week_index] = np.arange(len(own))
         found: Ints = plans[np.clip(patient_keys, low, high) - low, week_index]
         return found
 
-    def read(self, table: Table, *names: str) -> Rows:
-        """This batch's rows of a weekly table. A table with no protocol gives arrays of one column."""
-        if (table.name, *names) in self._read:
-            return self._read[table.name, *names]
-        types = {column.stored_name: column.stored_type for column in table.columns}
-        wanted = [*(column.stored_name for column in table.key[1:]), *names]
+    def remembered(self, table: Table, read: Callable[[], Content]) -> Content:
+        """A table is read once, by its checks or its first reader, until it is forgotten."""
+        if table.name not in self.memory:
+            self.memory[table.name] = read()
+        content: Content = self.memory[table.name]
+        return content
+
+    def read(self, table: Table) -> Rows:
+        """The numbers in this batch's rows of a weekly table. A table with no protocol gives one column."""
+        return self.remembered(table, lambda: self._read(table))
+
+    def _read(self, table: Table) -> Rows:
         values = self.fetch(
-            f"""SELECT ((week - DATE '{self.weeks.first}') // 7)::INTEGER AS week_index,
-                       {", ".join(f"{_without_nulls(name, types[name])} AS {name}" for name in wanted)}
+            f"""SELECT ((week - DATE '{self.weeks.first}') // 7)::SMALLINT AS week_index,
+                       {", ".join(filter(None, map(_as_number, table.columns)))}
             FROM {table.name} WHERE {self.weeks.sql} AND {self.scope}"""
         )
         plan = self.plan_of(values["patient_key"], values["week_index"])
         if PROTOCOL in table.key:
-            rows = Rows(values, plan, self.column_of(values["protocol_id"]), self.available.shape)
-        else:
-            rows = Rows(values, plan, np.zeros_like(plan), (len(self.due), 1))
-        return self._read.setdefault((table.name, *names), rows)
+            return Rows(values, plan, self.column_of(values["protocol_id"]), self.available.shape)
+        return Rows(values, plan, np.zeros_like(plan), (len(self.due), 1))
 
     def fetch(self, query: str) -> dict[str, Array]:
         return {name: np.asarray(values) for name, values in self.db.sql(query).fetchnumpy().items()}
@@ -173,10 +179,7 @@ def nullable(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, pa.array(values).buffers()[1]])
 
 
-def _without_nulls(name: str, sql_type: str) -> str:
-    if sql_type.startswith("ENUM"):
-        return f"coalesce(enum_code({name})::TINYINT, {NONE})"
-    return f"coalesce({name}, ({_FILL.get(sql_type, NONE)})::{sql_type})"
-
-
-_FILL = {"DOUBLE": "'NaN'", "BOOLEAN": "false", "UTINYINT": "0"}
+def _as_number(column: Column) -> str | None:
+    name, sql_type = column.stored_name, column.stored_type
+    fill = {"DOUBLE": "'NaN'", "BOOLEAN": "false", "UTINYINT": "0", "INTEGER": NONE, "TINYINT": NONE}.get(sql_type)
+    return None if fill is None else f"coalesce({name}, ({fill})::{sql_type}) AS {name}"

@@ -14,6 +14,8 @@ import pyarrow as pa
 from cdss_pipeline.arrays import Floats, Ints
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.steps.batch import Batch, split_cohort
+from cdss_pipeline.warehouse.schema import Table
+from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS
 from cdss_pipeline.warehouse.sql import Db, column
 from cdss_pipeline.warehouse.work import Work
 from cdss_pipeline.weeks import Weeks
@@ -28,6 +30,7 @@ class Context:
     settings: Settings
     today: date
     weeks: Weeks
+    has_prescribed: bool = False
 
     @cached_property
     def protocols(self) -> Ints:
@@ -35,20 +38,27 @@ class Context:
         return np.array(column(self.work.db, "SELECT protocol_id FROM protocols WHERE allowed ORDER BY ALL"), np.int32)
 
     @cached_property
-    def _cohort(self) -> list[tuple[range, pa.Table]]:
-        due = self.work.db.sql(f"FROM due_patients WHERE {self.weeks.sql} ORDER BY patient_key, week").to_arrow_table()
-        return split_cohort(due, len(self.protocols))
+    def _batches(self) -> list[Batch]:
+        db = self.work.db
+        due = db.sql(f"FROM due_patients WHERE {self.weeks.sql} ORDER BY patient_key, week").to_arrow_table()
+        parts = split_cohort(due, len(self.protocols))
+        return [Batch(self.work.cursor(), self.settings, self.today, self.weeks, self.protocols, *part) for part in parts]
 
     def map_batches(self, function: Callable[[Batch], Result]) -> list[Result]:
-        """Batches of patients keep memory flat, fit the processor's cache, and share out among its cores."""
-        protocols, cohort = self.protocols, self._cohort
-
-        def run(part: tuple[range, pa.Table]) -> Result:
-            with self.work.cursor() as db:
-                return function(Batch(db, self.settings, self.today, self.weeks, protocols, *part))
-
+        """Batches of patients fit the processor's cache, and share out among its cores."""
         with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-            return list(pool.map(run, cohort))
+            return list(pool.map(lambda batch: function(self._refreshed(batch)), self._batches))
+
+    def _refreshed(self, batch: Batch) -> Batch:
+        self.work.see_all(batch.db)  # Files may have been attached since the batch was made.
+        return batch
+
+    def forget(self, table: Table) -> None:
+        """Drop what was read from a table, because it has changed or is no longer needed."""
+        if table is DUE_PATIENTS:
+            vars(self).pop("_batches", None)
+        for batch in vars(self).get("_batches", ()):
+            batch.memory.pop(table.name, None)
 
 
 def per_batch(function: Callable[[Batch], pa.Table]) -> Callable[[Context], pa.Table]:

@@ -1,7 +1,5 @@
 """From scores to swap decisions, plans, and each patient's row of the week."""
 
-from enum import IntEnum
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,8 +33,8 @@ def swap_decisions(context: Context) -> pa.Table:
 
 
 def _swap_decisions(batch: Batch, similarity: Floats) -> pa.Table:
-    scored = batch.read(SCORES, "score", "usage", "usage_week")
-    prescribed = batch.read(PRIOR_PLANS, "prior_days_bits", "stopped")
+    scored = batch.read(SCORES)
+    prescribed = batch.read(PRIOR_PLANS)
     scores, prior, stopped = scored["score"], prescribed.present & batch.available, prescribed["stopped"]
     branch = branches(
         available=batch.available, prior=prior, performed=scored["usage_week"] > 0, settings=batch.settings
@@ -72,8 +70,8 @@ def _swap_decisions(batch: Batch, similarity: Floats) -> pa.Table:
     return _with(
         rows,
         below_threshold=pa.array(below, mask=~usable),
-        outcome=_words(outcome, Outcome),
-        reason=_words(reason, Reason),
+        outcome=nullable(outcome.astype(np.int8)),
+        reason=nullable(reason.astype(np.int8)),
     )
 
 
@@ -86,11 +84,11 @@ def replaced_columns(batch: Batch, substitute_ids: Ints) -> Ints:
 
 
 def weekly_recommendations(batch: Batch) -> pa.Table:
-    decisions = batch.read(SWAP_DECISIONS, "outcome", "substitute", "prior_days_bits")
+    decisions = batch.read(SWAP_DECISIONS)
     replaced, prior_days = replaced_columns(batch, decisions["substitute"]), decisions["prior_days_bits"]
     is_substitute = replaced != NONE
     days = weekly_plan(
-        batch.read(SCORES, "score")["score"],
+        batch.read(SCORES)["score"],
         carried=(decisions["outcome"] == Outcome.kept) | is_substitute,
         days=np.where(is_substitute, np.take_along_axis(prior_days, replaced, axis=1), prior_days),
         pool=batch.available & ~decisions.present & ~is_substitute,
@@ -101,8 +99,8 @@ def weekly_recommendations(batch: Batch) -> pa.Table:
 
 def patient_weeks(batch: Batch) -> pa.Table:
     settings = batch.settings
-    scored, decisions = batch.read(SCORES, "score", "usage_week"), batch.read(SWAP_DECISIONS, "prior_days_bits")
-    days = batch.read(WEEKLY_RECOMMENDATIONS, "days_bits")["days_bits"]
+    scored, decisions = batch.read(SCORES), batch.read(SWAP_DECISIONS)
+    days = batch.read(WEEKLY_RECOMMENDATIONS)["days_bits"]
     prior = decisions.present & batch.available
     branch = branches(available=batch.available, prior=prior, performed=scored["usage_week"] > 0, settings=settings)
     prior_sessions = np.bitwise_count(decisions["prior_days_bits"] * prior).sum(axis=1, dtype=np.int32)
@@ -119,7 +117,7 @@ def patient_weeks(batch: Batch) -> pa.Table:
     flagged = np.column_stack([raised[flag] for flag in FLAGS])
     rows = _with(
         batch.due.drop_columns("has_rejected_rows"),
-        branch=_words(branch, Branch),
+        branch=nullable(branch.astype(np.int8)),
         threshold=nullable(threshold(scored["score"])),
         flags=_lists(flagged, pa.array(list(FLAGS)).take(np.nonzero(flagged)[1])),
         prior_sessions=pa.array(prior_sessions, mask=batch.held),
@@ -147,10 +145,6 @@ def _plan_ids(batch: Batch, days: Ints) -> pa.ChunkedArray:
 
 def _lists(cells: Mask, values: pa.Array) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.append(0, cells.sum(axis=1).cumsum()).astype(np.int32), values)
-
-
-def _words(codes: Ints, words: type[IntEnum]) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(codes.astype(np.int8), [word.name for word in words], mask=codes == NONE)
 
 
 def _with(table: pa.Table, **columns: pa.Array) -> pa.Table:

@@ -11,7 +11,21 @@ _DAY = 86_400_000_000  # Microseconds.
 _WEEK = 7 * _DAY
 
 
-def prescribed(weeks: Weeks, settings: Settings) -> str:
+def reach(context: Context) -> Weeks:
+    """The run's weeks, and those before them whose plans can have ended since the previous week's run."""
+    return Weeks(context.weeks.first - (2 if context.settings.week_anchor == "enrolment" else 1) * WEEK, context.weeks.last)
+
+
+def prescribed(context: Context) -> str:
+    """The name of a table in memory with `_prescribed` for the run's reach. Prior plans and concordance share it."""
+    if not context.has_prescribed:
+        with context.work.cursor() as db:
+            db.execute(f"CREATE OR REPLACE TABLE prescribed_weeks AS {_prescribed(reach(context), context.settings)}")
+        context.has_prescribed = True
+    return "prescribed_weeks"
+
+
+def _prescribed(weeks: Weeks, settings: Settings) -> str:
     """A query for the protocols whose prescriptions overlap the seven days from each week's anchor day.
 
     The days are cut at START_DATE, and touching is not overlapping. `last_end` is cut at their end.
@@ -41,9 +55,8 @@ def prescribed(weeks: Weeks, settings: Settings) -> str:
 def prior_plans(context: Context) -> pa.Table:
     weeks = context.weeks
     return context.work.db.sql(
-        f"""WITH prior AS MATERIALIZED (
-            SELECT * REPLACE (week + 7 AS week)
-            FROM ({prescribed(Weeks(weeks.first - WEEK, weeks.last - WEEK), context.settings)})
+        f"""WITH prior AS NOT MATERIALIZED (
+            SELECT * REPLACE (week + 7 AS week) FROM {prescribed(context)}
         ), latest AS (
             SELECT week, patient_key, max(last_end) AS latest_end FROM prior GROUP BY ALL
         ), planned AS (

@@ -7,20 +7,20 @@ from cdss_pipeline.arrays import Floats, Ints
 from cdss_pipeline.metrics import adherence, fit, score, trend
 from cdss_pipeline.steps.batch import Batch
 from cdss_pipeline.steps.context import attribute_matrix
-from cdss_pipeline.steps.series import at_end, read_series
+from cdss_pipeline.steps.series import count_before, read_history
 from cdss_pipeline.warehouse.weekly_tables import DELTA_DM, PPF, RECENT_ADHERENCE
 
 
 def recent_adherence(batch: Batch) -> pa.Table:
-    series = read_series(batch, "adherence")
+    series = read_history(batch).adherence
     running = adherence.running_adherence(series.values, series.pairs, alpha=batch.settings.alpha)
-    values = at_end(running, *series.window())
+    values = series.at_end(running)
     return batch.table(batch.available & ~np.isnan(values), recent_adherence=values)
 
 
 def delta_dm(batch: Batch) -> pa.Table:
-    series = read_series(batch, "dm_value", known_only=True)
-    starts, ends = series.window()
+    series = read_history(batch).difficulty.known()
+    starts, ends = series.starts, series.ends
     measured = batch.available & (ends > starts)
     # A pair that was not played for some weeks has the same series in each.
     series_starts = np.full(len(series.values) + 1, -1)
@@ -52,19 +52,18 @@ def ppf(batch: Batch) -> pa.Table:
 
 
 def stored_metrics(batch: Batch) -> dict[str, Floats]:
-    return {table.name: batch.read(table, table.name)[table.name] for table in (RECENT_ADHERENCE, DELTA_DM, PPF)}
+    return {table.name: batch.read(table)[table.name] for table in (RECENT_ADHERENCE, DELTA_DM, PPF)}
 
 
 def scores(batch: Batch) -> pa.Table:
     metrics = stored_metrics(batch)
-    series = read_series(batch, "performed")
-    performed = np.append(0, series.values.cumsum()).astype(np.int32)
-    starts, ends = series.window()
+    history = read_history(batch)
+    performed, starts, ends = count_before(history.performed), history.adherence.starts, history.adherence.ends
     return batch.table(
         batch.available,
         **metrics,
         score=score.score(*metrics.values(), settings=batch.settings),
         usage=performed[ends] - performed[starts],
-        usage_week=performed[ends] - performed[series.position(days_before=7)],
-        total_sessions=(ends - starts).astype(np.int32),
+        usage_week=performed[ends] - performed[history.prior_week_starts],
+        total_sessions=ends - starts,
     )

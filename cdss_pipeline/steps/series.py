@@ -1,12 +1,13 @@
-"""A batch's session history as one array, and where each plan's view of each pair begins and ends."""
+"""A batch's session history as arrays, and where each plan's view of each pair begins and ends."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cdss_pipeline.arrays import Ints
+from cdss_pipeline.arrays import Floats, Ints, Mask
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.steps.batch import KEYS_PER_BATCH, Array, Batch, day_number
+from cdss_pipeline.steps.batch import KEYS_PER_BATCH, Batch, day_number
+from cdss_pipeline.warehouse.input_tables import SESSION_HISTORY
 from cdss_pipeline.warehouse.sql import scalar
 
 # A sort key packs the patient (16 bits, within the batch), the protocol (31) and the day (16).
@@ -16,25 +17,44 @@ _PATIENT_SHIFT = 47
 
 @dataclass(frozen=True)
 class Series:
-    values: Array
-    _sort_keys: Ints
-    _pair_keys: Ints
-    _plan_start: Ints
+    """One value of each session. Per plan and protocol, `values[start:end]` are the pair's before `plan_start`."""
 
-    @property
-    def pairs(self) -> Ints:
-        return self._sort_keys >> _DAY_BITS
+    values: Floats
+    pairs: Ints
+    starts: Ints
+    ends: Ints
 
-    def window(self) -> tuple[Ints, Ints]:
-        """Per plan and protocol, the slice of `values` that lies before `plan_start`."""
-        return np.searchsorted(self._sort_keys, self._pair_keys), self.position(days_before=0)
+    def known(self) -> "Series":
+        """Without the missing values."""
+        known = ~np.isnan(self.values)
+        before, kept = count_before(known), np.flatnonzero(known)
+        return Series(self.values[kept], self.pairs[kept], before[self.starts], before[self.ends])
 
-    def position(self, *, days_before: int) -> Ints:
-        day = np.clip(self._plan_start - days_before, 0, (1 << _DAY_BITS) - 1)
-        return np.searchsorted(self._sort_keys, self._pair_keys | day[:, None])
+    def at_end(self, running: Floats) -> Floats:
+        """Of a result for each value, the last that each plan sees; NaN if it sees none."""
+        return np.where(self.ends > self.starts, running[self.ends - 1] if len(running) else np.nan, np.nan)
 
 
-def read_series(batch: Batch, name: str, *, known_only: bool = False) -> Series:
+@dataclass(frozen=True)
+class History:
+    adherence: Series
+    difficulty: Series
+    performed: Mask
+    prior_week_starts: Ints
+
+
+def count_before(mask: Mask) -> Ints:
+    """At each position, and one past the last, how many earlier ones are true."""
+    counts = np.zeros(len(mask) + 1, np.int32)
+    np.cumsum(mask, dtype=np.int32, out=counts[1:])
+    return counts
+
+
+def read_history(batch: Batch) -> History:
+    return batch.remembered(SESSION_HISTORY, lambda: _read(batch))
+
+
+def _read(batch: Batch) -> History:
     plan_start, keys = batch.numbers("plan_start"), batch.numbers("patient_key")
     needed = plan_start[plan_start > batch.numbers("start_date")].max(initial=0)
     if needed > day_number(scalar(batch.db, "SELECT day FROM history_horizon")):
@@ -43,18 +63,22 @@ def read_series(batch: Batch, name: str, *, known_only: bool = False) -> Series:
     assert high - low < KEYS_PER_BATCH
     rows = batch.fetch(
         f"""SELECT (patient_key - {low})::BIGINT * {1 << _PATIENT_SHIFT} + protocol_id::BIGINT * {1 << _DAY_BITS}
-                   + (day - DATE '1970-01-01') AS sort_key,
-               {name if known_only or name == "performed" else f"coalesce({name}, 'NaN')"} AS value
-        FROM session_history
-        WHERE patient_key BETWEEN {low} AND {high} AND day < DATE '1970-01-01' + {needed}
-            {f"AND {name} IS NOT NULL" if known_only else ""}"""
+                   + (day - DATE '1970-01-01') AS sort_key, performed,
+               coalesce(adherence, 'NaN') AS adherence, coalesce(dm_value, 'NaN') AS dm_value
+        FROM session_history WHERE patient_key BETWEEN {low} AND {high} AND day < DATE '1970-01-01' + {needed}"""
     )
-    if (rows["sort_key"][1:] < rows["sort_key"][:-1]).any():
+    sort_keys = rows["sort_key"]
+    if (sort_keys[1:] < sort_keys[:-1]).any():
         raise CdssError("session_history is not in history order. Materialize it again.")
-    pair_keys = (keys - low).astype(np.int64)[:, None] << _PATIENT_SHIFT | batch.protocols.astype(np.int64) << _DAY_BITS
-    return Series(rows["value"], rows["sort_key"], pair_keys, plan_start)
 
+    def position(day: Ints) -> Ints:
+        # Keys in ascending order are found several times faster, and each patient's plans lie together.
+        plans = (keys - low).astype(np.int64) << _PATIENT_SHIFT | np.clip(day, 0, (1 << _DAY_BITS) - 1)
+        wanted = batch.protocols.astype(np.int64)[:, None] << _DAY_BITS | plans
+        return np.ascontiguousarray(np.searchsorted(sort_keys, wanted).T, np.int32)
 
-def at_end(running: Array, starts: Ints, ends: Ints) -> Array:
-    """Each window's last value, or NaN if it is empty."""
-    return np.where(ends > starts, np.append(running, np.nan)[ends - 1], np.nan)
+    pair_keys = sort_keys >> _DAY_BITS
+    pairs = count_before(pair_keys[1:] != pair_keys[:-1])[: len(pair_keys)]
+    window = position(np.zeros_like(plan_start)), position(plan_start)
+    adherence, difficulty = (Series(rows[name], pairs, *window) for name in ("adherence", "dm_value"))
+    return History(adherence, difficulty, rows["performed"], position(plan_start - 7))

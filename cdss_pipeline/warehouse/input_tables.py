@@ -44,6 +44,7 @@ PRESCRIPTIONS = Table(
         Column("starts", "TIMESTAMP", "When it comes into force"),
         Column("ends", "TIMESTAMP", "When it ends; 2100-01-01 is open"),
         Column("weekday", "TINYINT", "0 is Monday; NULL is never due"),
+        Column("recorded_on", "DATE", "The day of the session on the same row of the export, if there is one"),
     ),
 )
 CLINICAL_SCORES = Table(

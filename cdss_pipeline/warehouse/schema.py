@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from cdss_pipeline.warehouse.sql import identifier, literal
+from cdss_pipeline.warehouse.sql import identifier
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class Column:
     """The `table.column`s that it is computed from."""
     compact: tuple[str, str] | None = field(default=None, kw_only=True)
     """Name and type in the working tables, where a number is much faster than text or a list."""
+
+    words: tuple[str, ...] = field(default=(), kw_only=True)
+    """What the stored numbers 0, 1, 2… stand for."""
 
     def of(self, *sources: str) -> "Column":
         return replace(self, sources=sources)
@@ -31,7 +34,7 @@ class Column:
 def choice(name: str, words: type[IntEnum], meaning: str) -> Column:
     names = [word.name for word in words]
     meaning = f"{meaning}: {', '.join(f'`{word}`' for word in names)}"
-    return Column(name, "VARCHAR", meaning, compact=(name, f"ENUM({', '.join(map(literal, names))})"))
+    return Column(name, "VARCHAR", meaning, compact=(name, "TINYINT"), words=tuple(names))
 
 
 def weekdays(name: str, meaning: str) -> Column:
@@ -73,6 +76,8 @@ class Table:
             elif column.stored_name.endswith("_bits"):
                 selected.append(f"{name}.weekdays AS {name}")
                 joins.append(f"JOIN day_sets {name} ON {name}.bits = stored.{column.stored_name}")
+            elif column.words:
+                selected.append(f"{list(column.words)}[stored.{name} + 1] AS {name}")
             else:
                 selected.append(f"stored.{name}::{column.type} AS {name}")
         return f"SELECT {', '.join(selected)} FROM {stored_rows or self.name} stored {' '.join(joins)}"

@@ -63,7 +63,7 @@ class Work:
 
     def cursor(self, default: str = "memory") -> Db:
         """A connection for another thread, or for another default database."""
-        return self._see_all(self.db.cursor(), default)
+        return self.see_all(self.db.cursor(), default)
 
     @contextmanager
     def replacing(self, name: str, *tables: Table) -> Iterator[Db]:
@@ -75,7 +75,7 @@ class Work:
             ledger.forget(self.db, tables)
         if self.has(name):
             self._attached.remove(name)
-            self._see_all(self.db).execute(f"DETACH {name}_file")
+            self.see_all(self.db).execute(f"DETACH {name}_file")
         discard(self.file(name), keep_database=True)
         replace_durably(draft, self.file(name))
         self._attach(name)
@@ -128,8 +128,8 @@ class Work:
     def _attach(self, name: str) -> None:
         attach(self.db, self.file(name), f"{name}_file", "READ_WRITE" if name == _WEEKS else "READ_ONLY")
         self._attached.insert(0 if name == INPUTS else len(self._attached), name)
-        self._see_all(self.db)
+        self.see_all(self.db)
 
-    def _see_all(self, db: Db, default: str = "memory") -> Db:
+    def see_all(self, db: Db, default: str = "memory") -> Db:
         databases = dict.fromkeys([default, "memory", *(f"{name}_file" for name in self._attached)])
         return db.execute(f"SET search_path = '{','.join(f'{name}.main' for name in databases)}'")
