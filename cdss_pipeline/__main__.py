@@ -1,5 +1,3 @@
-import sys
+from cdss_pipeline.cli.main import entry_point
 
-from cdss_pipeline.cli.main import main
-
-sys.exit(main())
+entry_point()

@@ -38,6 +38,21 @@ def row_medians(values: Floats) -> Floats:
 
 def repeated(values: Ints) -> Ints:
     """The values that occur more than once, in order."""
+    if (values[1:] > values[:-1]).all():
+        return values[:0]
     ordered = np.sort(values)
     again: Ints = ordered[1:][ordered[1:] == ordered[:-1]]
     return again[np.r_[True, again[1:] != again[:-1]]] if len(again) else again
+
+
+def count_before(mask: Mask) -> Ints:
+    """At each position, and one past the last, how many earlier ones are true."""
+    counts = np.zeros(len(mask) + 1, np.int32)
+    np.cumsum(mask, dtype=np.int32, out=counts[1:])
+    return counts
+
+
+def stretches(labels: Ints) -> tuple[Ints, Ints]:
+    """Where each stretch of equal labels begins, and its length."""
+    firsts = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
+    return firsts, np.diff(firsts, append=len(labels))

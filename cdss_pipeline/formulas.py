@@ -78,7 +78,9 @@ def smoothed_dm(
     _checked(savgol_window=savgol_window, savgol_order=savgol_order)
     series = _series(values)
     known = ~np.isnan(series)
-    series[known] = trend.smoothed(series[known], savgol_window=savgol_window, savgol_order=savgol_order)
+    series[known] = trend.smoothed(
+        series[known], np.zeros(known.sum(), int), savgol_window=savgol_window, savgol_order=savgol_order
+    )
     return series
 
 

@@ -42,7 +42,7 @@ class Home:
     @property
     def lock(self) -> FileLock:
         """Held for the whole of a run. The system releases it when the process dies."""
-        return FileLock(self.path.resolve() / "run.lock", is_singleton=True)
+        return FileLock(self.path.resolve() / "run.lock", is_singleton=True, thread_local=False)
 
     @property
     def last_data_folder(self) -> Path | None:

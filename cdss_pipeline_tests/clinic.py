@@ -48,7 +48,9 @@ class Clinic:
         self.settings = dict(SMALL_PLANS)
         self.ids = count(1000)
         for number in range(1, 9):
-            self.add("protocol_attributes", 200 + number, f"Game {number}", number / 10, 0.5, 1 - number / 10, number % 3)
+            self.add(
+                "protocol_attributes", 200 + number, f"Game {number}", number / 10, 0.5, 1 - number / 10, number % 3
+            )
 
     def add(self, table, *values):
         names = HEADERS[table].split()
@@ -74,7 +76,9 @@ class Clinic:
             for number in range(6 * weeks):
                 adherence = [1.0, 0.85, None, 0.4, 1.0][(number + index) % 5]
                 dm = round(0.2 + 0.01 * number * (number % 3) + 0.03 * (number % 4), 3)
-                self.prescribe(patient, 201 + number % 3, day(number // 6 * 7 + number % 6 // 2), adherence=adherence, dm=dm)
+                self.prescribe(
+                    patient, 201 + number % 3, day(number // 6 * 7 + number % 6 // 2), adherence=adherence, dm=dm
+                )
         return self
 
     def write(self):
@@ -120,7 +124,9 @@ class Clinic:
         with scratch_run(self.data, load_settings(self.data)) as run:
             snapshot = run.read_inputs()
             tables = INPUT_TABLES if snapshot.fingerprint else ()
-            return snapshot.findings, {t.name: run.work.db.execute(f"{t.readable()} ORDER BY ALL").fetchall() for t in tables}
+            return snapshot.findings, {
+                t.name: run.work.db.execute(f"{t.readable()} ORDER BY ALL").fetchall() for t in tables
+            }
 
     def errors(self):
         return "\n".join(self.read()[0].messages("error"))

@@ -7,7 +7,9 @@ from hypothesis import HealthCheck, settings
 from cdss_pipeline.sources.rgs_database import URL_VARIABLE
 from cdss_pipeline_tests.clinic import Clinic
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

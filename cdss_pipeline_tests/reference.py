@@ -84,7 +84,9 @@ def deficits(assessments, subscales, start, settings):
 def similarity(attributes):
     ranges = attributes.max() - attributes.min()
     scaled = (attributes / ranges.where(ranges > 1e-12)).fillna(0)
-    return {(p, q): round(1 - (scaled.loc[p] - scaled.loc[q]).abs().mean(), 9) for p in scaled.index for q in scaled.index}
+    return {
+        (p, q): round(1 - (scaled.loc[p] - scaled.loc[q]).abs().mean(), 9) for p in scaled.index for q in scaled.index
+    }
 
 
 def prescriptions(rows):

@@ -48,7 +48,9 @@ def random_clinic(folder, seed, settings):
 
     for patient in map(str, range(1, 6)):
         start = pick.choice([0, 0, 2, 6, 9])
-        clinic.add("patients", patient, day(start), maybe(day(start + pick.randrange(40)), 0.3), pick.choice([1] * 9 + [0]))
+        clinic.add(
+            "patients", patient, day(start), maybe(day(start + pick.randrange(40)), 0.3), pick.choice([1] * 9 + [0])
+        )
         for dated in pick.sample([None, day(start), day(start), day(14), day(17)], pick.choice([0, 2, 3, 4, 5])):
             scores = (maybe(pick.choice([0, 9, 18])), maybe(pick.randint(0, 5)), maybe(pick.choice([0, 4])))
             clinic.add("clinical_scores", patient, dated, *scores)
@@ -75,7 +77,10 @@ def _prescribe(clinic, pick, patient, protocol, monday, diligence):
         for _ in range(sessions):
             at = f"{day(monday + (weekday or 0) + pick.choice([0, 0, 0, 1]))} {pick.choice([9, 9, 15]):02}:00:00"
             status = pick.choice(["CLOSED"] * 5 + ["ABORTED", "NOT_PERFORMED"])
-            values = pick.choice([1, 1, 1.2, 0.5, 0, None]), pick.choice([0.5, round(pick.random(), 3), pick.random(), None])
+            values = (
+                pick.choice([1, 1, 1.2, 0.5, 0, None]),
+                pick.choice([0.5, round(pick.random(), 3), pick.random(), None]),
+            )
             clinic.add("sessions", patient, *prescription, next(clinic.ids) * 7 % 10_007, at, status, *values)
         if not sessions:
             clinic.add("sessions", patient, *prescription)

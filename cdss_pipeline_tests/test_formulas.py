@@ -46,7 +46,9 @@ def test_fit_leaves_out_what_was_never_measured():
     deficits = formulas.deficits({"ARAT_GRIP": 3, "VAS": 10, "FM_A": None})
     attributes = {"ARAT_GRIP": 4, "VAS": 3, "FM_A": 100}
     assert formulas.ppf(deficits, attributes) == pytest.approx(0.96)
-    assert formulas.ppf_contributions(deficits, attributes) == pytest.approx({"ARAT_GRIP": 0.48, "VAS": 0.48, "FM_A": 0})
+    assert formulas.ppf_contributions(deficits, attributes) == pytest.approx(
+        {"ARAT_GRIP": 0.48, "VAS": 0.48, "FM_A": 0}
+    )
     assert formulas.ppf({"VAS": 0}, attributes) == 0
 
 

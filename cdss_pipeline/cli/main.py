@@ -1,12 +1,14 @@
 """The command line. A command's module is imported only when it runs, so that help answers at once."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
+from typing import NoReturn
 
 from cdss_pipeline import DEFAULT_HOME, DEMO_HOME, __version__
 from cdss_pipeline.errors import CdssError
@@ -84,6 +86,14 @@ def build_parser() -> argparse.ArgumentParser:
     stage = command("stage", "write a week's plans to the RGS database, for review", week=latest)
     stage.add_argument("--dry-run", action="store_true", help="show what would be written")
     return parser
+
+
+def entry_point() -> NoReturn:
+    """The entry point of a process that does nothing else."""
+    gc.set_threshold(200_000)  # Imports make many objects and no garbage.
+    status = main()
+    gc.freeze()  # Nor is any worth collecting on the way out.
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -2,6 +2,8 @@
 
 import time
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.summary import say_summary
@@ -10,6 +12,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.pipeline.run import Run, home_run
 from cdss_pipeline.pipeline.status import week_statuses
+from cdss_pipeline.sources.rgs_database import database_url
 from cdss_pipeline.weeks import Weeks, consecutive
 
 
@@ -17,7 +20,7 @@ def main(options: Namespace) -> None:
     check_week_options(options)
     home = Home(options.home)
     with home_run(options.data, home, say) as run:
-        _read_inputs(run)
+        _read_inputs(run, home)
         ranges = _outdated(run, home) if options.outdated else [chosen_weeks(options, run) or run.weeks]
         for weeks in ranges:
             run_weeks(run, home, weeks)
@@ -38,11 +41,25 @@ def run_weeks(run: Run, home: Home, weeks: Weeks) -> None:
     say_summary(home, weeks, run.read_inputs(), execution.checks_passed)
 
 
-def _read_inputs(run: Run) -> None:
+def _read_inputs(run: Run, home: Home) -> None:
     start = time.perf_counter()
     say(f"Reading {run.data}")
-    run.read_inputs()
+    # Loading Dagster keeps one core busy for over a second, so it goes on while DuckDB reads. What both need is
+    # imported first, because two threads that import one package can each see it half loaded.
+    import_module("pandas"), import_module("pyarrow.dataset")
+    with ThreadPoolExecutor(1) as background:
+        loading = background.submit(_load_dagster, home)
+        if database_url():
+            loading.result()
+        run.read_inputs()
+    loading.result()
     say(f"  {'input':<24}{time.perf_counter() - start:5.1f} s")
+
+
+def _load_dagster(home: Home) -> None:
+    from cdss_pipeline.defs.execute import prepare
+
+    prepare(home)
 
 
 def _outdated(run: Run, home: Home) -> list[Weeks]:

@@ -13,6 +13,9 @@ from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
+# In WAL mode a power cut can then lose the last events, but cannot damage the file.
+_PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 10000"
+
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
     @cached_property
@@ -20,13 +23,16 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         engine = sqlalchemy.create_engine(
             self._conn_string, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}, max_overflow=-1
         )
-        # In WAL mode a power cut can then lose the last events, but cannot damage the file.
-        sqlalchemy.event.listen(engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA synchronous = NORMAL"))
+        sqlalchemy.event.listen(engine, "connect", lambda sqlite, _: sqlite.executescript(_PRAGMAS))
         return engine
 
     @cached_property
     def _tables(self) -> set[str]:
         return set(sqlalchemy.inspect(self._engine).get_table_names())
+
+    @cached_property
+    def _asset_key_columns(self) -> set[str]:
+        return {column["name"] for column in sqlalchemy.inspect(self._engine).get_columns("asset_keys")}
 
     @cached_property
     def _watcher(self) -> SqlPollingEventWatcher:
@@ -38,6 +44,9 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
 
     def has_table(self, table_name: str) -> bool:
         return table_name in self._tables
+
+    def _has_asset_key_col_on_connection(self, conn: sqlalchemy.Connection, column_name: str) -> bool:
+        return column_name in self._asset_key_columns
 
     def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
         self._watcher.watch_run(run_id, cursor, callback)

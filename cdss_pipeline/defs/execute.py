@@ -22,6 +22,11 @@ class Execution:
     errors: list[str]
 
 
+def prepare(home: Home) -> None:
+    with open_instance(home) as instance:
+        fail_killed_runs(instance, home)
+
+
 def execute(run: Run, home: Home, weeks: Weeks, on_step: Callable[[str, float], object]) -> Execution:
     def progress(entry: dg.EventLogEntry) -> None:
         if (event := entry.dagster_event) and event.is_step_success:
@@ -30,7 +35,6 @@ def execute(run: Run, home: Home, weeks: Weeks, on_step: Callable[[str, float], 
     first = min(run.read_inputs().first_enrolment or weeks.first, weeks.first)
     definitions = build_definitions(run.data, home, run.settings, Weeks.holding(first, weeks.last), begun=run)
     with open_instance(home) as instance:
-        fail_killed_runs(instance, home)
         run_id = str(uuid4())
         instance.add_event_listener(run_id, progress)
         result = definitions.resolve_job_def(JOB).execute_in_process(

@@ -39,7 +39,9 @@ def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.Ass
     )
 
     # Both are in the one file, so one step writes them.
-    @dg.multi_asset(specs=[published, concordance], can_subset=True, required_resource_keys={"run"}, backfill_policy=ONE_RUN)
+    @dg.multi_asset(
+        specs=[published, concordance], can_subset=True, required_resource_keys={"run"}, backfill_policy=ONE_RUN
+    )
     def publish(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         run: Run = context.resources.run
         with as_failure():
@@ -68,7 +70,12 @@ def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.Ass
 
 def report_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
     @dg.asset(
-        deps=[PUBLICATION, "session_history"], partitions_def=weeks, group_name="outputs", kinds={"html"}, required_resource_keys={"run"}, backfill_policy=ONE_RUN
+        deps=[PUBLICATION, "session_history"],
+        partitions_def=weeks,
+        group_name="outputs",
+        kinds={"html"},
+        required_resource_keys={"run"},
+        backfill_policy=ONE_RUN,
     )
     def clinician_report(context: dg.AssetExecutionContext) -> None:
         """Static pages in `HOME/reports/WEEK`, for the latest week of the run. `cdss report` writes those of any week."""
@@ -81,7 +88,15 @@ def report_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDe
 
 
 def staging_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
-    @dg.asset(key=STAGING, deps=[PUBLICATION], partitions_def=weeks, group_name="outputs", kinds={"mysql"}, required_resource_keys={"run"}, backfill_policy=ONE_RUN)
+    @dg.asset(
+        key=STAGING,
+        deps=[PUBLICATION],
+        partitions_def=weeks,
+        group_name="outputs",
+        kinds={"mysql"},
+        required_resource_keys={"run"},
+        backfill_policy=ONE_RUN,
+    )
     def staged_prescriptions(context: dg.AssetExecutionContext) -> None:
         """The current week's plans in the RGS database, pending a clinician's review. Other weeks are never staged."""
         run: Run = context.resources.run

@@ -7,29 +7,23 @@ Missing: a missing value adds to neither sum but counts in i. With no value at a
 
 import numpy as np
 
-from cdss_pipeline.arrays import Floats, Ints
+from cdss_pipeline.arrays import Floats, Ints, stretches
 
 
 def running_adherence(values: Floats, pairs: Ints, *, alpha: float) -> Floats:
     """Recent adherence after each session. Each pair's sessions lie together, oldest first."""
-    known = np.flatnonzero(~np.isnan(values))
-    if not len(known):
-        return np.full(len(values), np.nan)
-    known_pairs = pairs[known]
-    gaps = np.diff(known)
-    decay = np.zeros(len(known))
-    decay[1:] = ((1 - alpha) ** np.arange(gaps.max(initial=0) + 1))[gaps] * (known_pairs[1:] == known_pairs[:-1])
+    firsts, lengths = stretches(pairs)
+    longest_first = np.argsort(-lengths)
+    firsts, lengths = firsts[longest_first], lengths[longest_first]
 
-    # A prefix scan solves the recurrence in log2(length) passes. Each result is made of its own pair's earlier
-    # values alone, so it is the same to the last bit whatever else is in the array.
-    weighted, weight = values[known], np.ones(len(known))
-    reach = 1
-    while decay.any():
-        weighted[reach:] += decay[reach:] * weighted[:-reach]
-        weight[reach:] += decay[reach:] * weight[:-reach]
-        decay[reach:] = decay[reach:] * decay[:-reach]
-        reach *= 2
-
-    # Missing values after a known one shrink both sums alike, so the mean carries forward.
-    latest = np.cumsum(~np.isnan(values)) - 1
-    return np.where((latest >= 0) & (known_pairs[latest] == pairs), (weighted / weight)[latest], np.nan)
+    # The recurrence takes every pair's first session at once, then every pair's second, and so on.
+    running = np.empty(len(values))
+    mean, weight = np.full(len(firsts), np.nan), np.zeros(len(firsts))
+    for number, going in enumerate(np.searchsorted(-lengths, -np.arange(lengths[0]))):
+        sessions, mean, weight = firsts[:going] + number, mean[:going], weight[:going]
+        value = values[sessions]
+        weight = weight * (1 - alpha) + ~np.isnan(value)
+        updated = mean + (value - mean) / np.maximum(weight, 1)
+        # With one of the two missing, the other stands.
+        running[sessions] = mean = np.where(np.isnan(updated), np.fmax(mean, value), updated)
+    return running

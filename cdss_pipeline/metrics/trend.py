@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cdss_pipeline.arrays import Floats, Ints, row_medians
+from cdss_pipeline.arrays import Floats, Ints, row_medians, stretches
 
 _SLOPES_AT_ONCE = 250_000
 
@@ -39,18 +39,18 @@ def delta_dm(
     return trends
 
 
-def smoothed(values: Floats, *, savgol_window: int, savgol_order: int) -> Floats:
-    """One whole series, smoothed."""
-    window = min(savgol_window, len(values))
-    window -= 1 - window % 2
-    if window <= savgol_order:
-        return values
-    # Each point takes its value from the window centred on it, or from the first or last window.
-    points = np.arange(len(values))
-    first = np.minimum(np.maximum(points - window // 2, 0), len(values) - window)
-    smooth: Floats = (_fit(window, savgol_order)[points - first] * values[first[:, None] + np.arange(window)]).sum(
-        axis=1
-    )
+def smoothed(values: Floats, pairs: Ints, *, savgol_window: int, savgol_order: int) -> Floats:
+    """Each pair's whole series, smoothed. A pair's values lie together."""
+    firsts, lengths = stretches(pairs)
+    starts, ends = np.repeat(firsts, lengths), np.repeat(firsts + lengths, lengths)
+    windows = (np.minimum(savgol_window, ends - starts) - 1) | 1  # The largest odd number within both.
+    smooth = values.copy()
+    for window in map(int, np.unique(windows[windows > savgol_order])):
+        # Each point takes its value from the window centred on it, or from its series' first or last window.
+        points = np.flatnonzero(windows == window)
+        first = np.clip(points - window // 2, starts[points], ends[points] - window)
+        neighbours = values[first[:, None] + np.arange(window)]
+        smooth[points] = (_fit(window, savgol_order)[points - first] * neighbours).sum(axis=1)
     return smooth
 
 
@@ -68,6 +68,6 @@ def _fit(window: int, order: int) -> Floats:
 @lru_cache(maxsize=64)
 def _smoother(length: int, savgol_window: int, savgol_order: int) -> Floats:
     """The filter is linear, so smoothing an identity gives its matrix."""
-    return np.column_stack(
-        [smoothed(unit, savgol_window=savgol_window, savgol_order=savgol_order) for unit in np.eye(length)]
-    )
+    series = np.repeat(np.arange(length), length)
+    units = smoothed(np.eye(length).ravel(), series, savgol_window=savgol_window, savgol_order=savgol_order)
+    return units.reshape(length, length).T

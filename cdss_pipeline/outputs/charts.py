@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cdss_pipeline.arrays import Floats
+from cdss_pipeline.arrays import Floats, count_before
 from cdss_pipeline.metrics.adherence import running_adherence
 from cdss_pipeline.metrics.trend import smoothed
 from cdss_pipeline.outputs.explanation import patient_scope
@@ -30,20 +30,20 @@ def histories(published: Published, week: date, patients: Sequence[str]) -> dict
     ).fetchnumpy()
     ids, pairs, days, performed, adherence, difficulty = map(np.asarray, rows.values())
     recent = running_adherence(adherence, pairs, alpha=settings.alpha)
-    day_list, adherence_list, recent_list = days.tolist(), _plain(adherence), _plain(recent)
+    known = ~np.isnan(difficulty)
+    smooth = smoothed(
+        difficulty[known], pairs[known], savgol_window=settings.savgol_window, savgol_order=settings.savgol_order
+    )
+    every = {"days": days.tolist(), "adherence": _plain(adherence), "recent": _plain(recent)}
+    with_dm = {"dmDays": days[known].tolist(), "dm": _plain(difficulty[known]), "smoothed": _plain(smooth)}
+    known_before, performed_before = count_before(known).tolist(), count_before(performed).tolist()
 
     found: dict[str, dict[int, History]] = defaultdict(dict)
     for start, end in pairwise(np.flatnonzero(np.diff(pairs, prepend=-1, append=-1)).tolist()):
-        known = start + np.flatnonzero(~np.isnan(difficulty[start:end]))
-        smooth = smoothed(difficulty[known], savgol_window=settings.savgol_window, savgol_order=settings.savgol_order)
         found[ids[start]][int(pairs[start]) & 0xFFFFFFFF] = {
-            "days": day_list[start:end],
-            "adherence": adherence_list[start:end],
-            "recent": recent_list[start:end],
-            "dmDays": days[known].tolist(),
-            "dm": difficulty[known].round(3).tolist(),
-            "smoothed": smooth.round(3).tolist(),
-            "usage": int(performed[start:end].sum()),
+            **{name: values[start:end] for name, values in every.items()},
+            **{name: values[known_before[start] : known_before[end]] for name, values in with_dm.items()},
+            "usage": performed_before[end] - performed_before[start],
         }
     return found
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdss_pipeline.arrays import Floats, row_medians
+from cdss_pipeline.arrays import Floats, count_before, row_medians
 from cdss_pipeline.metrics.fit import contributions
 from cdss_pipeline.quality.verdict import TOLERANCE, Invariant, Verdict, agree, of_cells, strays
 from cdss_pipeline.steps.batch import Batch
@@ -11,14 +11,25 @@ from cdss_pipeline.steps.series import Series, read_history
 from cdss_pipeline.warehouse.weekly_tables import DELTA_DM, PPF, RECENT_ADHERENCE, SCORES
 
 
-
 def _input_range(series: Series) -> tuple[Floats, Floats]:
     """The least and the greatest value that each plan's metric may read; NaN if there is none."""
-    series = series.known()
+    if not len(series.values):
+        return series.at_end(series.values), series.at_end(series.values)
+    # First the extremes of the stretches between one plan's day and the next, and then of those so far.
+    cut = np.zeros(len(series.values) + 1, bool)
+    cut[0] = cut[series.starts] = cut[series.ends] = True
+    cuts, stretch = np.flatnonzero(cut[:-1]), count_before(cut[:-1])
+    stretches = Series(series.values[cuts], series.pairs[cuts], stretch[series.starts], stretch[series.ends])
+    least, greatest = np.fmin.reduceat(series.values, cuts), np.fmax.reduceat(series.values, cuts)
+    return -_greatest_so_far(stretches, -least), _greatest_so_far(stretches, greatest)
+
+
+def _greatest_so_far(series: Series, values: Floats) -> Floats:
     # Complex numbers compare by their real part first, so the running maximum starts afresh with each pair.
-    tagged = series.pairs + 1j * series.values
-    greatest = series.at_end(np.maximum.accumulate(tagged).imag)
-    return -series.at_end(np.maximum.accumulate(tagged.conj()).imag), greatest
+    tagged = series.pairs.astype(complex)
+    tagged.imag = np.fmax(values, -np.inf)
+    greatest = np.maximum.accumulate(tagged).imag
+    return series.at_end(np.where(greatest > -np.inf, greatest, np.nan))
 
 
 def _adherence_within_inputs(batch: Batch) -> Verdict:

@@ -16,7 +16,6 @@ from cdss_pipeline.warehouse.weekly_tables import (
 )
 
 
-
 def _mean(scores: Floats) -> Floats:
     mean: Floats = np.ma.masked_invalid(scores).mean(axis=1).filled(np.nan)
     return mean

@@ -20,7 +20,9 @@ _TIMES = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _WORDY_DATES = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
 _WEEKDAYS = {
     **{name[:length].upper(): index for index, name in enumerate(WEEKDAYS) for length in (2, 3, 9)},
-    "TUES": 1, "THUR": 3, "THURS": 3,
+    "TUES": 1,
+    "THUR": 3,
+    "THURS": 3,
 }
 _FLAGS = {"TRUE": 1, "YES": 1, "Y": 1, "FALSE": 0, "NO": 0, "N": 0}
 

@@ -15,11 +15,30 @@ from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 
 MAX_SUBSCALES = 200
 PUBLISHED_MAXIMA = {
-    "ARAT_GRASP": 18, "ARAT_GRIP": 12, "ARAT_PINCH": 18, "ARAT_GROSS": 9, "ARAT_TOTAL": 57,
-    "MOCA_VISUO": 5, "MOCA_NAMING": 3, "MOCA_ATTENTION": 6, "MOCA_LANGUAGE": 3, "MOCA_ABSTRACTION": 2,
-    "MOCA_RECALL": 5, "MOCA_ORIENTATION": 6, "MOCA_TOTAL": 30,
-    "FM_A": 36, "FM_B": 10, "FM_C": 14, "FM_D": 6, "FM_TOTAL": 66,
-    "BARTHEL": 100, "ASH_PROXIMAL": 4, "MA_DISTAL": 4, "FSS": 63, "HDRS17": 52, "VAS": 10,
+    "ARAT_GRASP": 18,
+    "ARAT_GRIP": 12,
+    "ARAT_PINCH": 18,
+    "ARAT_GROSS": 9,
+    "ARAT_TOTAL": 57,
+    "MOCA_VISUO": 5,
+    "MOCA_NAMING": 3,
+    "MOCA_ATTENTION": 6,
+    "MOCA_LANGUAGE": 3,
+    "MOCA_ABSTRACTION": 2,
+    "MOCA_RECALL": 5,
+    "MOCA_ORIENTATION": 6,
+    "MOCA_TOTAL": 30,
+    "FM_A": 36,
+    "FM_B": 10,
+    "FM_C": 14,
+    "FM_D": 6,
+    "FM_TOTAL": 66,
+    "BARTHEL": 100,
+    "ASH_PROXIMAL": 4,
+    "MA_DISTAL": 4,
+    "FSS": 63,
+    "HDRS17": 52,
+    "VAS": 10,
 }
 # Those that differ from the subscale's name by more than case and punctuation.
 _SPELLINGS = {

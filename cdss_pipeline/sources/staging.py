@@ -132,6 +132,8 @@ class Staging:
         shape: str | Callable[[dict[str, str]], str],
     ) -> None:
         try:
+            # A stream has no size to go by, and the optimizer would hold all of it in memory to join it.
+            self.db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             cells, types = self._cells(raw, fields)
             values = (f"{typed(f.kind, f'{f.name}_raw', types[f.name], calendar)} AS {f.name}" for f in fields)
             self.db.execute(
@@ -144,6 +146,8 @@ class Staging:
                 cause = str(error).splitlines()[0]
                 raise CdssError(f"{raw.name}: it is damaged ({cause}). Export it again.") from None
             raise
+        finally:
+            self.db.execute("RESET disabled_optimizers")
 
     def _cells(self, raw: RawTable, fields: Sequence[Field]) -> tuple[str, dict[str, str]]:
         positions = {field.name: field.position(raw) for field in fields}

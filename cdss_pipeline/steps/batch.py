@@ -17,7 +17,7 @@ from cdss_pipeline.warehouse.schema import PROTOCOL, Column, Table
 from cdss_pipeline.warehouse.sql import Db
 from cdss_pipeline.weeks import Weeks
 
-BATCH_SIZE = 500_000  # Array cells and history rows together.
+BATCH_SIZE = 2_000_000  # Array cells and history rows together.
 KEYS_PER_BATCH = 1 << 16  # What the history's sort key has room for.
 _SESSIONS_PER_DAY = 5  # Only an estimate, for sizing batches.
 _EPOCH = date(1970, 1, 1)
@@ -118,8 +118,8 @@ class Batch:
         return deficits
 
     def column_of(self, protocol_ids: Ints) -> Ints:
-        found = np.searchsorted(self.protocols[:-1], protocol_ids)
-        return np.where(self.protocols[found] == protocol_ids, found, NONE).astype(np.int32)
+        found = pc.index_in(pa.array(protocol_ids.ravel(), pa.int32()), pa.array(self.protocols)).fill_null(NONE)
+        return np.asarray(found).reshape(protocol_ids.shape)
 
     def plan_of(self, patient_keys: Ints, week_index: Ints) -> Ints:
         own = self.numbers("patient_key")

@@ -13,7 +13,8 @@ def write_concordance(db: Db, context: Context) -> None:
     over = f"plan_end < DATE '{context.today}'"
     if not (
         past := column(
-            db, f"SELECT DISTINCT week FROM draft.plan_revisions WHERE {reach(context).sql} AND week < DATE '{context.today}'"
+            db,
+            f"SELECT DISTINCT week FROM draft.plan_revisions WHERE {reach(context).sql} AND week < DATE '{context.today}'",
         )
     ):
         return

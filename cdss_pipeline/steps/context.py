@@ -42,7 +42,9 @@ class Context:
         db = self.work.db
         due = db.sql(f"FROM due_patients WHERE {self.weeks.sql} ORDER BY patient_key, week").to_arrow_table()
         parts = split_cohort(due, len(self.protocols))
-        return [Batch(self.work.cursor(), self.settings, self.today, self.weeks, self.protocols, *part) for part in parts]
+        return [
+            Batch(self.work.cursor(), self.settings, self.today, self.weeks, self.protocols, *part) for part in parts
+        ]
 
     def map_batches(self, function: Callable[[Batch], Result]) -> list[Result]:
         """Batches of patients fit the processor's cache, and share out among its cores."""

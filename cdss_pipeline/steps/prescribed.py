@@ -13,7 +13,9 @@ _WEEK = 7 * _DAY
 
 def reach(context: Context) -> Weeks:
     """The run's weeks, and those before them whose plans can have ended since the previous week's run."""
-    return Weeks(context.weeks.first - (2 if context.settings.week_anchor == "enrolment" else 1) * WEEK, context.weeks.last)
+    return Weeks(
+        context.weeks.first - (2 if context.settings.week_anchor == "enrolment" else 1) * WEEK, context.weeks.last
+    )
 
 
 def prescribed(context: Context) -> str:

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from cdss_pipeline.arrays import Floats, Ints
+from cdss_pipeline.arrays import Floats, Ints, count_before
 from cdss_pipeline.metrics import adherence, fit, score, trend
 from cdss_pipeline.steps.batch import Batch
 from cdss_pipeline.steps.context import attribute_matrix
-from cdss_pipeline.steps.series import count_before, read_history
+from cdss_pipeline.steps.series import read_history
 from cdss_pipeline.warehouse.weekly_tables import DELTA_DM, PPF, RECENT_ADHERENCE
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdss_pipeline.arrays import Floats, Ints, Mask
+from cdss_pipeline.arrays import Floats, Ints, Mask, count_before
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.steps.batch import KEYS_PER_BATCH, Batch, day_number
 from cdss_pipeline.warehouse.input_tables import SESSION_HISTORY
@@ -41,13 +41,6 @@ class History:
     difficulty: Series
     performed: Mask
     prior_week_starts: Ints
-
-
-def count_before(mask: Mask) -> Ints:
-    """At each position, and one past the last, how many earlier ones are true."""
-    counts = np.zeros(len(mask) + 1, np.int32)
-    np.cumsum(mask, dtype=np.int32, out=counts[1:])
-    return counts
 
 
 def read_history(batch: Batch) -> History:

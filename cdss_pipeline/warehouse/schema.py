@@ -77,7 +77,8 @@ class Table:
                 selected.append(f"{name}.weekdays AS {name}")
                 joins.append(f"JOIN day_sets {name} ON {name}.bits = stored.{column.stored_name}")
             elif column.words:
-                selected.append(f"{list(column.words)}[stored.{name} + 1] AS {name}")
+                cases = " ".join(f"WHEN {code} THEN '{word}'" for code, word in enumerate(column.words))
+                selected.append(f"CASE stored.{name} {cases} END AS {name}")
             else:
                 selected.append(f"stored.{name}::{column.type} AS {name}")
         return f"SELECT {', '.join(selected)} FROM {stored_rows or self.name} stored {' '.join(joins)}"

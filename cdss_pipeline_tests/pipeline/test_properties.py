@@ -65,7 +65,9 @@ def test_later_rows_change_nothing(tmp_path_factory, seed, chosen, number):
         if (row["SESSION_DATE"] or "") >= cut:
             row.update(dict.fromkeys(["SESSION_ID", "SESSION_DATE", "STATUS", "ADHERENCE", "DM_VALUE"]))
     early.rows["sessions"] = [
-        row for row in early.rows["sessions"] if str(row["PRESCRIPTION_STARTING_DATE"] or "") < cut or row["SESSION_DATE"]
+        row
+        for row in early.rows["sessions"]
+        if str(row["PRESCRIPTION_STARTING_DATE"] or "") < cut or row["SESSION_DATE"]
     ]
     assert early.write().publish(week(number)).results() == full.write().publish(week(number)).results()
 
@@ -78,7 +80,10 @@ def test_row_order_changes_nothing(tmp_path_factory, seed, chosen):
         random.Random(seed).shuffle(shuffled.rows[table])
     # Of two assessments on one date the later row wins, so those keep their order.
     shuffled.rows["clinical_scores"].sort(key=lambda row: str(row["EVALUATION_DATE"]), reverse=True)
-    assert shuffled.write().publish(week(0), week(WEEKS)).results() == ordered.write().publish(week(0), week(WEEKS)).results()
+    assert (
+        shuffled.write().publish(week(0), week(WEEKS)).results()
+        == ordered.write().publish(week(0), week(WEEKS)).results()
+    )
 
 
 @examples(5)
