@@ -49,7 +49,7 @@ class Clinic:
         self.ids = count(1000)
         for number in range(1, 9):
             self.add(
-                "protocol_attributes", 200 + number, f"Game {number}", number / 10, 0.5, 1 - number / 10, number % 3
+                "protocol_attributes", 200 + number, f"Game {number}", number / 10, 0.5, (10 - number) / 10, number % 3
             )
 
     def add(self, table, *values):

@@ -1,6 +1,8 @@
 """Running the job in this process, recorded in the home's Dagster history."""
 
+import io
 from collections.abc import Callable
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -34,7 +36,8 @@ def execute(run: Run, home: Home, weeks: Weeks, on_step: Callable[[str, float], 
 
     first = min(run.read_inputs().first_enrolment or weeks.first, weeks.first)
     definitions = build_definitions(run.data, home, run.settings, Weeks.holding(first, weeks.last), begun=run)
-    with open_instance(home) as instance:
+    # What Dagster prints when it cannot store an event, it raises as well.
+    with open_instance(home) as instance, redirect_stderr(io.StringIO()):
         run_id = str(uuid4())
         instance.add_event_listener(run_id, progress)
         result = definitions.resolve_job_def(JOB).execute_in_process(

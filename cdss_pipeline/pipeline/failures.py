@@ -1,5 +1,6 @@
 """Faults of the machine, as the few plain lines that users get for any other error."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,5 +18,13 @@ def plain_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
-        cause = str(error).splitlines()[0]
-        raise CdssError(f"{cause}\nCheck the path, its permissions and the free disk space, then run again.") from error
+        raise _storage_error(error) from error
+    except Exception as error:
+        if isinstance(cause := getattr(error, "orig", error), sqlite3.OperationalError):  # Dagster's run history.
+            raise _storage_error(cause) from error
+        raise
+
+
+def _storage_error(error: Exception) -> CdssError:
+    cause = str(error).splitlines()[0]
+    return CdssError(f"{cause}\nCheck the path, its permissions and the free disk space, then run again.")

@@ -17,6 +17,7 @@ from cdss_pipeline.sources.ingest import Snapshot, ingest
 from cdss_pipeline.steps.concordance import write_concordance
 from cdss_pipeline.steps.context import Context
 from cdss_pipeline.steps.enrolment import next_due
+from cdss_pipeline.steps.prescribed import prescribed
 from cdss_pipeline.warehouse import ledger
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, PATIENTS
 from cdss_pipeline.warehouse.ledger import WHOLE, Entries, Entry
@@ -103,10 +104,11 @@ class Run:
                 f"stored now, for {self.weeks}. Materialize them and all that follows, or the whole graph."
             )
         provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version)
+        really_prescribed = prescribed(self.context)  # A transaction sees only the tables made before it.
         with publishing(home, self.work) as db:
             revised = write_results(db, self.weeks, provenance)
             write_context(db, self.weeks, provenance, next_due(self.context))
-            write_concordance(db, self.context)
+            write_concordance(db, self.context, really_prescribed)
         return revised
 
     def _release(self, done: Step) -> None:

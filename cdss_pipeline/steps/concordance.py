@@ -1,14 +1,14 @@
 """Were proposals followed? Each past week's proposal against what was really prescribed."""
 
 from cdss_pipeline.steps.context import Context
-from cdss_pipeline.steps.prescribed import prescribed, reach
+from cdss_pipeline.steps.prescribed import reach
 from cdss_pipeline.warehouse.publish import synchronise
 from cdss_pipeline.warehouse.published_tables import CONCORDANCE
 from cdss_pipeline.warehouse.sql import Db, column, literal
 from cdss_pipeline.weeks import Weeks
 
 
-def write_concordance(db: Db, context: Context) -> None:
+def write_concordance(db: Db, context: Context, prescribed: str) -> None:
     """For the plans within the run's reach that have ended."""
     over = f"plan_end < DATE '{context.today}'"
     if not (
@@ -51,7 +51,7 @@ def write_concordance(db: Db, context: Context) -> None:
             JOIN proposals USING (week, patient_id, stored_as)
         ), actual AS (
             SELECT proposal, protocol_id, days_bits & applying AS actual
-            FROM {prescribed(context)} JOIN proposals USING (week, patient_key)
+            FROM {prescribed} JOIN proposals USING (week, patient_key)
         ), counts AS (
             SELECT proposal, count(proposed) AS a, count(actual) AS b, count(proposed & actual) AS c,
                    sum(bit_count(proposed)) AS d, sum(bit_count(actual)) AS e, sum(bit_count(proposed & actual)) AS f
