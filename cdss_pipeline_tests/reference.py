@@ -70,12 +70,12 @@ def read(path):
 def barred(exclusions, patient_id, start):
     if exclusions is None:
         return []
-    own = exclusions[exclusions.PATIENT_ID == patient_id]
-    return list(own[~(own.FROM_DATE > start + 6 * DAY) & ~(own.UNTIL_DATE < start)].PROTOCOL_ID)
+    own = exclusions[patient_id == exclusions.PATIENT_ID]
+    return list(own[~(start + 6 * DAY < own.FROM_DATE) & ~(start > own.UNTIL_DATE)].PROTOCOL_ID)
 
 
 def deficits(assessments, subscales, start, settings):
-    known = assessments[~(assessments.EVALUATION_DATE > start)]
+    known = assessments[~(start < assessments.EVALUATION_DATE)]
     known = known.sort_values("EVALUATION_DATE", na_position="first", kind="stable")
     shares = {s: known[s].dropna().iloc[-1] / PUBLISHED_MAXIMA[s] for s in subscales if known[s].notna().any()}
     return pd.Series({s: share if s in settings.higher_is_worse else 1 - share for s, share in shares.items()})
@@ -95,7 +95,7 @@ def prescriptions(rows):
 
 
 def history(rows, enrolled, start):
-    recorded = rows[(rows.SESSION_DATE >= enrolled) & (rows.SESSION_DATE < start)]
+    recorded = rows[(enrolled <= rows.SESSION_DATE) & (start > rows.SESSION_DATE)]
     sessions = [
         (r.PROTOCOL_ID, r.SESSION_DATE.normalize(), r.STATUS == "NOT_PERFORMED", r.SESSION_DATE, r.SESSION_ID)
         + (min(r.ADHERENCE, 1), r.DM_VALUE)
@@ -152,13 +152,13 @@ def make_plan(rows, played, scores, similar, prior_start, start, settings):
     rank = sorted(scores.index, key=lambda p: (-score[p], p))
     overlapping = prescriptions(rows)
     overlapping = overlapping[
-        (overlapping.PRESCRIPTION_STARTING_DATE < start)
-        & (overlapping.PRESCRIPTION_ENDING_DATE > prior_start)
+        (start > overlapping.PRESCRIPTION_STARTING_DATE)
+        & (prior_start < overlapping.PRESCRIPTION_ENDING_DATE)
         & (prior_start < start)
     ]
     ends = overlapping.PRESCRIPTION_ENDING_DATE.clip(upper=start).groupby(overlapping.PROTOCOL_ID).max()
     prior = {
-        p: set(overlapping.WEEKDAY_INDEX[overlapping.PROTOCOL_ID == p].dropna().astype(int))
+        p: set(overlapping.WEEKDAY_INDEX[p == overlapping.PROTOCOL_ID].dropna().astype(int))
         for p in ends.index
         if p in scores.index
     }

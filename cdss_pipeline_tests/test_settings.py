@@ -28,5 +28,7 @@ def test_an_impossible_setting_is_refused_by_name(tmp_path, text, message):
 
 
 def test_settings_as_people_type_and_save_them(tmp_path):
-    (tmp_path / "CDSS.yml").write_text("# Año\r\nmin_one_swap: off\r\nstudy_id: 010\r\nschedule_time: 10:30", encoding="utf-16")
+    (tmp_path / "CDSS.yml").write_text(
+        "# Año\r\nmin_one_swap: off\r\nstudy_id: 010\r\nschedule_time: 10:30", encoding="utf-16"
+    )
     assert load_settings(tmp_path) == Settings(min_one_swap=False, study_id="010", schedule_time="10:30")

@@ -10,12 +10,19 @@ from cdss_pipeline.pipeline.run import Run
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, REJECTED_ROWS
 
 _READ = [table for table in INPUT_TABLES if table is not REJECTED_ROWS]
+_GROUPS = {
+    **dict.fromkeys(("clinical_scores", "subscales"), "assessments"),
+    **dict.fromkeys(("protocols", "protocol_attributes"), "catalogue"),
+}
 _CHECK = "The table can be read. Rejected rows and doubtful values only warn. `cdss validate` reports the same."
 
 
 @dg.multi_asset(
     name="read_inputs",
-    specs=[table_spec(table, group="inputs", how="Typed and validated from the input.") for table in INPUT_TABLES],
+    specs=[
+        table_spec(table, group=_GROUPS.get(table.name, "inputs"), how="Typed and validated from the input.")
+        for table in INPUT_TABLES
+    ],
     check_specs=[dg.AssetCheckSpec("input_is_sound", asset=t.name, description=_CHECK, blocking=True) for t in _READ],
     can_subset=True,
     required_resource_keys={"run"},

@@ -12,7 +12,8 @@ from cdss_pipeline.outputs.report import write_weekly_report
 from cdss_pipeline.outputs.staging import stage_week
 from cdss_pipeline.pipeline.run import Run
 from cdss_pipeline.warehouse.published import open_published
-from cdss_pipeline.warehouse.published_tables import CONCORDANCE, RESULT_TABLES
+from cdss_pipeline.warehouse.published_tables import CONCORDANCE
+from cdss_pipeline.warehouse.weekly_tables import PATIENT_WEEKS, WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import monday_of
 
 STAGING = dg.AssetKey("staged_prescriptions")
@@ -22,7 +23,7 @@ ONE_RUN = dg.BackfillPolicy.single_run()
 def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
     published = dg.AssetSpec(
         PUBLICATION,
-        deps=[table.name for table in RESULT_TABLES],
+        deps=[WEEKLY_RECOMMENDATIONS.name, PATIENT_WEEKS.name],
         description="`cdss.duckdb`, which takes all of a run's weeks at once or none. A changed result becomes a new "
         "revision, and the earlier one is kept. Results that come from different inputs or settings are refused.",
         group_name="outputs",
@@ -70,7 +71,7 @@ def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.Ass
 
 def report_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
     @dg.asset(
-        deps=[PUBLICATION, "session_history"],
+        deps=[PUBLICATION],
         partitions_def=weeks,
         group_name="outputs",
         kinds={"html"},

@@ -9,7 +9,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 from cdss_pipeline.defs.metadata import table_spec, weekly_metadata, whole_metadata
 from cdss_pipeline.defs.resources import as_failure
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.pipeline.graph import Step, WeeklyStep
+from cdss_pipeline.pipeline.graph import Step, WeeklyStep, drawn_upstream
 from cdss_pipeline.pipeline.run import Run, describe_failures
 from cdss_pipeline.quality.evaluate import CheckResult
 
@@ -18,7 +18,7 @@ def step_asset(
     step: Step, weeks: dg.PartitionsDefinition[str], freshness: dg.FreshnessPolicy | None
 ) -> dg.AssetsDefinition:
     name, partitions = step.table.name, weeks if isinstance(step, WeeklyStep) else None
-    deps = [table.name for table in step.upstream]
+    deps = [table.name for table in drawn_upstream(step)]
     checks = [
         dg.AssetCheckSpec(each.name, asset=name, description=each.meaning, blocking=True, partitions_def=partitions)
         for each in step.invariants

@@ -18,7 +18,7 @@ from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import Db
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     table: Table
     group: str
@@ -28,12 +28,12 @@ class Step:
     invariants: tuple[Invariant, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WholeStep(Step):
     build: Callable[[Db, date], None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WeeklyStep(Step):
     compute: Callable[[Context], pa.Table]
     figures: tuple[tuple[str, str], ...] = ()
@@ -54,7 +54,7 @@ WHOLE_STEPS = (
     ),
     WholeStep(
         whole.DEFICIT_PROFILES,
-        "history",
+        "assessments",
         (whole.CLINICAL_SCORES, whole.SUBSCALES),
         "```\ndeficit = 1 − score / maximum\n```\nor score / maximum where higher is worse, from each subscale's "
         "latest score so far.",
@@ -63,7 +63,7 @@ WHOLE_STEPS = (
     ),
     WholeStep(
         whole.PROTOCOL_SIMILARITY,
-        "metrics",
+        "catalogue",
         (whole.PROTOCOL_ATTRIBUTES,),
         "```\nsimilarity(p, q) = 1 − mean over subscales of |pₛ − qₛ| / rangeₛ\n```",
         (cohort.SIMILARITY_IS_SOUND,),
@@ -85,7 +85,7 @@ WEEKLY_STEPS = (
     ),
     WeeklyStep(
         weekly.PRIOR_PLANS,
-        "history",
+        "plans",
         (weekly.DUE_PATIENTS, whole.PATIENTS, whole.PRESCRIPTIONS),
         "The protocols with a prescription that overlaps the seven days before `plan_start`, cut at `START_DATE`.",
         (unique_keys(weekly.PRIOR_PLANS),),
@@ -171,3 +171,14 @@ WEEKLY_STEPS = (
     ),
 )
 STEPS: tuple[Step, ...] = (*WHOLE_STEPS, *WEEKLY_STEPS)
+
+
+def drawn_upstream(step: Step) -> list[Table]:
+    """Nearly every step reads who is due and what is available. Such an edge is drawn only where no path implies it."""
+    implied = {ancestor for table in step.upstream for ancestor in _ancestors(table)}
+    return [table for table in step.upstream if table not in implied or table not in (*_COHORT, whole.SUBSCALES)]
+
+
+def _ancestors(table: Table) -> set[Table]:
+    upstream = next((step.upstream for step in STEPS if step.table is table), ())
+    return set(upstream).union(*map(_ancestors, upstream))

@@ -91,7 +91,9 @@ def _copy_history(rgs: "Connection", db: Db, settings: Settings) -> None:
     _copy(rgs, db, "played", ("SESSION_ID", "RECORDING_VALUE"), duration, _per_session("max(n)", "RECORDING_VALUE"))
     # Decimals add up alike in any order.
     mean = _per_session("avg(n::DECIMAL(30, 15))", "PARAMETER_VALUE")
-    _copy(rgs, db, "difficulty", ("SESSION_ID", "PARAMETER_VALUE"), f"difficulty_modulators_{mode} WHERE {played}", mean)
+    _copy(
+        rgs, db, "difficulty", ("SESSION_ID", "PARAMETER_VALUE"), f"difficulty_modulators_{mode} WHERE {played}", mean
+    )
 
 
 def _among(db: Db, table: str, key: str) -> str:
@@ -132,7 +134,10 @@ def _copy(rgs: "Connection", db: Db, name: str, columns: Sequence[str], source: 
         execution_options={"stream_results": True},
     )
     with ThreadPoolExecutor(1) as background:  # Unpacks while the server is sending more.
-        parts = [background.submit(unpack, list(p), f"INSERT INTO {name}") for p in result.scalars().partitions(_BUNDLES_AT_ONCE)]
+        parts = [
+            background.submit(unpack, list(p), f"INSERT INTO {name}")
+            for p in result.scalars().partitions(_BUNDLES_AT_ONCE)
+        ]
     # The server only warns when it cuts a value short, or cannot take an id for a number.
     if warnings := rgs.exec_driver_sql("SHOW WARNINGS LIMIT 1").all():
         raise CdssError(

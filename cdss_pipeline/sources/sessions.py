@@ -10,8 +10,8 @@ from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import note_left_out, reject
 from cdss_pipeline.sources.repeats import resolve_repeats
-from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Field, Rule, Staging, any_broken, named, problems
 from cdss_pipeline.sources.session_store import PACKED, create_views, flag, packed
+from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Field, Rule, Staging, any_broken, named, problems
 from cdss_pipeline.warehouse.sql import Db, scalar
 from cdss_pipeline.wording import counted
 

@@ -15,8 +15,8 @@ from cdss_pipeline.arrays import Floats, Ints
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.steps.batch import Batch, split_cohort
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS
 from cdss_pipeline.warehouse.sql import Db, column
+from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS
 from cdss_pipeline.warehouse.work import Work
 from cdss_pipeline.weeks import Weeks
 

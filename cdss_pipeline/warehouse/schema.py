@@ -41,7 +41,7 @@ def weekdays(name: str, meaning: str) -> Column:
     return Column(name, "INTEGER[]", f"{meaning}, sorted; 0 is Monday", compact=(f"{name}_bits", "UTINYINT"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     name: str
     row: str

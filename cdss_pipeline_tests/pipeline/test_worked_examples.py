@@ -31,7 +31,9 @@ def test_history_counts_missed_sessions_only_on_days_with_some_play(clinic):
     clinic.prescribe("1", 999, day(1))  # Play of any protocol makes that a 0.
     clinic.prescribe("1", 202, day(2), adherence=None)
     clinic.write().publish(week(2))
-    rows = clinic.query("SELECT recent_adherence, usage, total_sessions FROM scores WHERE protocol_id <= 202 ORDER BY protocol_id")
+    rows = clinic.query(
+        "SELECT recent_adherence, usage, total_sessions FROM scores WHERE protocol_id <= 202 ORDER BY protocol_id"
+    )
     assert rows == [(pytest.approx(1 / 3), 1, 2), (None, 0, 1)]  # Monday to Monday is due once.
 
 
@@ -69,7 +71,9 @@ def test_flags_and_holds(clinic):
         clinic.add("exclusions", "all barred", protocol)
         clinic.add("exclusions", "barred", protocol, day(13 if protocol > 202 else 14))
     clinic.write().publish(week(1))
-    assert {row[0]: row[1] or row[2] for row in clinic.query("SELECT patient_id, reason, flags FROM patient_weeks")} == {
+    assert {
+        row[0]: row[1] or row[2] for row in clinic.query("SELECT patient_id, reason, flags FROM patient_weeks")
+    } == {
         "new": [],
         "well": ["weak_fit"],
         "lapsed": ["no_prior_plan"],

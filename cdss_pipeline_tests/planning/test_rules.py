@@ -24,7 +24,11 @@ def swaps(scores, prior, stopped="", branch=Branch.update, **settings):
     size = len(scores)
     settings = Settings(**{"protocols_per_week": len(prior)} | settings)
     decided = decide_swaps(
-        np.array([scores], float), branch=np.array([branch]), prior=mask(prior, size), stopped=mask(stopped, size), settings=settings
+        np.array([scores], float),
+        branch=np.array([branch]),
+        prior=mask(prior, size),
+        stopped=mask(stopped, size),
+        settings=settings,
     )
     return {name: letters(cells) for name, cells in vars(decided).items()}
 
@@ -33,7 +37,9 @@ def substitutes(swapped, pool, usage):
     """The nearer two letters are, the more similar."""
     places = np.arange(len(usage))
     similarity = 1 - np.abs(places[:, None] - places) / 10
-    chosen = choose_substitutes(mask(swapped, len(usage)), pool=mask(pool, len(usage)), usage=np.array([usage]), similarity=similarity)
+    chosen = choose_substitutes(
+        mask(swapped, len(usage)), pool=mask(pool, len(usage)), usage=np.array([usage]), similarity=similarity
+    )
     return {LETTERS[target]: LETTERS[column] for target, column in enumerate(chosen[0]) if column >= 0}
 
 
@@ -47,7 +53,11 @@ def plan(scores, carried, pool="", *, size, per_day, days):
         pool=mask(pool, len(scores)),
         settings=Settings(protocols_per_week=size, protocols_per_day=per_day, days_per_week=days),
     )
-    return {LETTERS[i]: "".join(str(day) for day in range(7) if bits >> day & 1) for i, bits in enumerate(laid_out[0]) if bits}
+    return {
+        LETTERS[i]: "".join(str(day) for day in range(7) if bits >> day & 1)
+        for i, bits in enumerate(laid_out[0])
+        if bits
+    }
 
 
 def test_rank_is_by_score_to_nine_decimals_and_then_by_id():
@@ -116,7 +126,11 @@ def test_a_plan_is_filled_with_the_best_of_the_pool():
 
 
 def test_a_plan_of_the_right_shape_keeps_its_days_and_loses_those_outside_the_week():
-    assert plan([3, 2, 1], {"a": "126", "b": "02", "c": "015"}, size=3, per_day=2, days=3) == {"a": "12", "b": "02", "c": "01"}
+    assert plan([3, 2, 1], {"a": "126", "b": "02", "c": "015"}, size=3, per_day=2, days=3) == {
+        "a": "12",
+        "b": "02",
+        "c": "01",
+    }
 
 
 def test_a_crowded_day_is_lost_by_the_busiest_and_on_a_tie_the_worse_ranked():

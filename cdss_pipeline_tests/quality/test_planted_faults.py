@@ -22,21 +22,49 @@ FAULTS = [
     ("due_patients", "enrolled_patients_accounted_for", "DELETE FROM {table} WHERE " + ONE),
     ("due_patients", "enrolled_patients_accounted_for", "UPDATE {table} SET plan_start = plan_start - 1 WHERE " + ONE),
     ("recent_adherence", "within_its_inputs", "UPDATE {table} SET recent_adherence = 1.001 WHERE " + FIRST),
-    ("recent_adherence", "within_its_inputs", f"UPDATE {{table}} SET recent_adherence = 0.7 WHERE {ONE} AND protocol_id = 204"),
+    (
+        "recent_adherence",
+        "within_its_inputs",
+        f"UPDATE {{table}} SET recent_adherence = 0.7 WHERE {ONE} AND protocol_id = 204",
+    ),
     ("recent_adherence", "within_its_inputs", "DELETE FROM {table} WHERE " + FIRST),
     ("delta_dm", "finite_and_zero_when_flat", "UPDATE {table} SET delta_dm = 'inf' WHERE " + FIRST),
-    ("delta_dm", "finite_and_zero_when_flat", f"UPDATE {{table}} SET delta_dm = 0.01 WHERE {ONE} AND protocol_id = 204"),
+    (
+        "delta_dm",
+        "finite_and_zero_when_flat",
+        f"UPDATE {{table}} SET delta_dm = 0.01 WHERE {ONE} AND protocol_id = 204",
+    ),
     ("ppf", "in_range_and_sum_of_contributions", "UPDATE {table} SET ppf = ppf - 1e-6 WHERE " + FIRST),
     ("scores", "every_available_protocol_scored", "DELETE FROM {table} WHERE " + FIRST),
-    ("scores", "every_available_protocol_scored", "INSERT INTO {table} SELECT * REPLACE (999 AS protocol_id) FROM {table} WHERE " + FIRST),
+    (
+        "scores",
+        "every_available_protocol_scored",
+        "INSERT INTO {table} SELECT * REPLACE (999 AS protocol_id) FROM {table} WHERE " + FIRST,
+    ),
     ("scores", "score_is_the_weighted_sum", "UPDATE {table} SET score = score + 1e-6 WHERE " + FIRST),
     ("scores", "score_is_the_weighted_sum", "UPDATE {table} SET ppf = 0 WHERE " + FIRST),
-    ("swap_decisions", "swaps_follow_the_rule", f"UPDATE {{table}} SET outcome = {Outcome.kept}, reason = NULL WHERE {SWAPPED}"),
-    ("swap_decisions", "swaps_follow_the_rule", f"UPDATE {{table}} SET outcome = {Outcome.kept}, reason = {Reason.no_substitute} WHERE {SWAPPED}"),
-    ("swap_decisions", "swaps_follow_the_rule", f"UPDATE {{table}} SET outcome = {Outcome.swapped}, reason = 1 WHERE {ONE}"),
+    (
+        "swap_decisions",
+        "swaps_follow_the_rule",
+        f"UPDATE {{table}} SET outcome = {Outcome.kept}, reason = NULL WHERE {SWAPPED}",
+    ),
+    (
+        "swap_decisions",
+        "swaps_follow_the_rule",
+        f"UPDATE {{table}} SET outcome = {Outcome.kept}, reason = {Reason.no_substitute} WHERE {SWAPPED}",
+    ),
+    (
+        "swap_decisions",
+        "swaps_follow_the_rule",
+        f"UPDATE {{table}} SET outcome = {Outcome.swapped}, reason = 1 WHERE {ONE}",
+    ),
     ("swap_decisions", "swaps_follow_the_rule", "UPDATE {table} SET threshold = 0 WHERE " + FIRST),
     ("swap_decisions", "substitutes_come_from_the_pool", f"UPDATE {{table}} SET substitute = 201 WHERE {SWAPPED}"),
-    ("weekly_recommendations", "plan_has_the_set_shape", "UPDATE {table} SET days_bits = days_bits | 64 WHERE " + FIRST),
+    (
+        "weekly_recommendations",
+        "plan_has_the_set_shape",
+        "UPDATE {table} SET days_bits = days_bits | 64 WHERE " + FIRST,
+    ),
     ("weekly_recommendations", "plan_has_the_set_shape", "DELETE FROM {table} WHERE " + FIRST),
     ("weekly_recommendations", "only_available_protocols", "UPDATE {table} SET protocol_id = 208 WHERE " + FIRST),
     ("patient_weeks", "everyone_planned_or_held", f"UPDATE {{table}} SET branch = {Branch.held} WHERE {ONE}"),
@@ -86,7 +114,9 @@ def test_a_planted_fault_fails_its_check_in_its_week(stored, table, check, fault
 def test_a_stale_export_planted_in_the_stored_input(stored):
     plant(stored, "inputs", f"UPDATE newest_session SET day = '{day(13)}'")
     with stored.opened(week(1), week(3)) as run:
-        failed = [(result.invariant.name, result.week) for result in run.check(BY_NAME["due_patients"]) if not result.passed]
+        failed = [
+            (result.invariant.name, result.week) for result in run.check(BY_NAME["due_patients"]) if not result.passed
+        ]
     assert failed == [("export_is_current", week(3))]
 
 

@@ -28,9 +28,18 @@ def test_bad_sessions_are_rejected_by_row_and_their_prescriptions_stay(clinic):
 def test_ids_that_clash_within_a_file_are_rejected_and_identical_rows_count_once(clinic):
     clinic.enrol("1")
     session, prescription, twin = (clinic.prescribe("1", protocol, day(0)) for protocol in (201, 202, 203))
-    clinic.rows["sessions"] += [session | {"ADHERENCE": 0.2}, prescription | {"WEEKDAY_INDEX": 3, "SESSION_ID": 1}, twin]
+    clinic.rows["sessions"] += [
+        session | {"ADHERENCE": 0.2},
+        prescription | {"WEEKDAY_INDEX": 3, "SESSION_ID": 1},
+        twin,
+    ]
     tables = clinic.write().read()[1]
-    assert [row[1:3] for row in tables["rejected_rows"]] == [(2, "SESSION_ID"), (3, "PRESCRIPTION_ID"), (5, "SESSION_ID"), (6, "PRESCRIPTION_ID")]
+    assert [row[1:3] for row in tables["rejected_rows"]] == [
+        (2, "SESSION_ID"),
+        (3, "PRESCRIPTION_ID"),
+        (5, "SESSION_ID"),
+        (6, "PRESCRIPTION_ID"),
+    ]
     assert len(tables["sessions"]) == len(tables["prescriptions"]) == 1
 
 
@@ -69,7 +78,9 @@ def create(name, text):
 
 
 def in_sessions(change):
-    return lambda clinic: change(pd.DataFrame(clinic.rows["sessions"])).to_csv(clinic.data / "sessions.csv", index=False)
+    return lambda clinic: change(pd.DataFrame(clinic.rows["sessions"])).to_csv(
+        clinic.data / "sessions.csv", index=False
+    )
 
 
 def truncated(suffix):
@@ -105,7 +116,9 @@ FILE_FAULTS = {
     "the whitelist is empty": create("protocol_whitelist.yaml", "recommendations:\n  allowed_protocols: []"),
     "row 2: a quote is never closed": edit("exclusions.csv", lambda text: text + '1,201,,,"pain\n2,201,,,pain\n'),
     "row 2: the exclusion names no patient": edit("exclusions.csv", lambda text: text + ",201,,,pain\n"),
-    "Rename it to exclusions.csv": lambda clinic: (clinic.data / "exclusions.csv").rename(clinic.data / "exclusion.csv"),
+    "Rename it to exclusions.csv": lambda clinic: (clinic.data / "exclusions.csv").rename(
+        clinic.data / "exclusion.csv"
+    ),
 }
 
 
@@ -138,6 +151,12 @@ def test_validate_reports_every_problem_at_once_and_changes_nothing(clinic, caps
     before = sorted(clinic.folder.rglob("*"))
     assert clinic.cli("validate") == 1
     said = capsys.readouterr().out
-    for problem in ("Did you mean alpha?", "the id 201", "no column STATUS", "'x' is not a number", "'99' is outside 0 to 5"):
+    for problem in (
+        "Did you mean alpha?",
+        "the id 201",
+        "no column STATUS",
+        "'x' is not a number",
+        "'99' is outside 0 to 5",
+    ):
         assert problem in said
     assert sorted(clinic.folder.rglob("*")) == before

@@ -75,7 +75,11 @@ def test_cells(clinic, clean, form):
 @pytest.mark.parametrize(
     "options",
     [
-        {"delimiter": ";", "encoding": "cp1252", "cell": lambda _, v: str(v).replace(".", ",") if isinstance(v, float) else v},
+        {
+            "delimiter": ";",
+            "encoding": "cp1252",
+            "cell": lambda _, v: str(v).replace(".", ",") if isinstance(v, float) else v,
+        },
         {"delimiter": "\t", "encoding": "utf-16", "suffix": "tsv", "blank": "\\N"},
         {"encoding": "utf-8-sig", "blank": "NULL", "header": lambda name: name.replace("_", " ").title()},
         {"lineterminator": "\r", "blank": " na ", "header": str.lower, "suffix": "CSV", "quoting": 1},
@@ -124,15 +128,26 @@ def test_a_folder_of_overlapping_exports_in_which_the_later_wins(clinic, clean):
 @pytest.mark.parametrize("owners", [["PATIENT_ID", "PROTOCOL_ID"], []])
 def test_a_separate_prescriptions_table(clinic, clean, owners):
     export = pd.DataFrame(filled(clinic).rows["sessions"])
-    names = {"PRESCRIPTION_STARTING_DATE": "STARTING_DATE", "PRESCRIPTION_ENDING_DATE": "ENDING_DATE", "WEEKDAY_INDEX": "WEEKDAY"}
+    names = {
+        "PRESCRIPTION_STARTING_DATE": "STARTING_DATE",
+        "PRESCRIPTION_ENDING_DATE": "ENDING_DATE",
+        "WEEKDAY_INDEX": "WEEKDAY",
+    }
     prescriptions = export.drop(columns=SESSION_COLUMNS).rename(columns=names).assign(STATUS="ACTIVE")
     prescriptions.to_csv(clinic.data / "prescriptions.csv", index=False)
-    export.dropna(subset="SESSION_ID")[["PRESCRIPTION_ID", *owners, *SESSION_COLUMNS]].to_csv(clinic.data / "sessions.csv")
+    export.dropna(subset="SESSION_ID")[["PRESCRIPTION_ID", *owners, *SESSION_COLUMNS]].to_csv(
+        clinic.data / "sessions.csv"
+    )
     assert_reads_as(clinic, clean | {"prescriptions": [(*row[:-1], None) for row in clean["prescriptions"]]})
 
 
 def use_trials(clinic, change=lambda trials: trials):
-    trials = as_trials(*(pd.DataFrame(clinic.rows[name]).astype({"PATIENT_ID": str}).map(_text) for name in ("patients", "clinical_scores")))
+    trials = as_trials(
+        *(
+            pd.DataFrame(clinic.rows[name]).astype({"PATIENT_ID": str}).map(_text)
+            for name in ("patients", "clinical_scores")
+        )
+    )
     change(trials).to_csv(clinic.data / "clinical_trials.csv", index=False)
     for name in ("patients", "clinical_scores"):
         (clinic.data / f"{name}.csv").unlink()

@@ -49,14 +49,19 @@ def test_a_changed_plan_keeps_its_earlier_revision_whole(published):
 def test_a_plan_id_depends_on_the_plan_alone(clinic):
     clinic.enrol("1")
     # Rows already staged are recognised by their id, so it must be the same in every release.
-    assert clinic.write().publish(week(0)).value("SELECT plan_id FROM patient_weeks") == "32325a1c-5743-8b11-872f-b7cc31f080bb"
+    assert (
+        clinic.write().publish(week(0)).value("SELECT plan_id FROM patient_weeks")
+        == "32325a1c-5743-8b11-872f-b7cc31f080bb"
+    )
 
 
 def test_a_patient_who_leaves_the_input_is_withdrawn_and_stays_in_the_audit(published):
     del published.rows["patients"][0]
     published.write().publish(week(2))
     assert published.query("SELECT week FROM patient_weeks WHERE patient_id = '1'") == [(week(1),)]
-    revisions = f"SELECT plan_id IS NULL FROM plan_revisions WHERE patient_id = '1' AND week = '{week(2)}' ORDER BY revision"
+    revisions = (
+        f"SELECT plan_id IS NULL FROM plan_revisions WHERE patient_id = '1' AND week = '{week(2)}' ORDER BY revision"
+    )
     assert published.query(revisions) == [(False,), (True,)]
 
 
@@ -121,9 +126,13 @@ def test_an_open_notebook_neither_blocks_a_run_nor_sees_it(published):
 
 def test_the_file_holds_what_is_declared_in_the_format_of_duckdb_1(published):
     with duckdb.connect(published.home.published, read_only=True) as db:
-        assert db.execute("SELECT tags['storage_version'] FROM duckdb_databases() WHERE NOT internal").fetchone() == ("v1.0.0+",)
+        assert db.execute("SELECT tags['storage_version'] FROM duckdb_databases() WHERE NOT internal").fetchone() == (
+            "v1.0.0+",
+        )
         for table in PUBLISHED_TABLES:
-            assert [row[:2] for row in db.execute(f"DESCRIBE {table.name}").fetchall()] == [(c.name, c.type) for c in table.columns]
+            assert [row[:2] for row in db.execute(f"DESCRIBE {table.name}").fetchall()] == [
+                (c.name, c.type) for c in table.columns
+            ]
 
 
 def test_the_home_is_private_and_a_newer_one_is_refused(published, capsys):
@@ -138,7 +147,11 @@ def test_concordance_judges_the_proposal_as_it_stood_when_its_week_began(clinic,
     for patient in ("followed", "changed", "ignored"):
         clinic.enrol(patient)
     clock(week(0))
-    proposed = clinic.write().publish(week(0)).query("SELECT patient_id, protocol_id, unnest(days) FROM weekly_recommendations")
+    proposed = (
+        clinic.write()
+        .publish(week(0))
+        .query("SELECT patient_id, protocol_id, unnest(days) FROM weekly_recommendations")
+    )
     for patient, protocol, number in proposed:
         if patient != "ignored":
             clinic.prescribe(patient, protocol, day(number))

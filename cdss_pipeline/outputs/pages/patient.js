@@ -42,7 +42,7 @@ function drawScores() {
     margin: { l: 10, r: 10, t: 24, b: 30 },
     legend: { orientation: "h", traceorder: "normal", yref: "container", y: 0, yanchor: "bottom" },
     xaxis: axis,
-    yaxis: { automargin: true, range: [places.length - 0.5, -0.5], tickvals: places, ticktext, showgrid: false, zeroline: false },
+    yaxis: { automargin: true, autorange: false, range: [places.length - 0.5, -0.5], tickvals: places, ticktext, showgrid: false, zeroline: false },
     shapes: [{ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: colour("ink"), dash: "dash", width: 2 } }],
     annotations: [{ x: at, yref: "paper", y: 1, yanchor: "bottom", showarrow: false, text: `Threshold ${at.toFixed(3)}` }],
   });
@@ -63,8 +63,8 @@ function drawHistories() {
       showlegend: false,
       height: 210,
       margin: { l: 56, r: 8, t: 4, b: 24 },
-      xaxis: { ...axis, type: "date", anchor: "y2", range: [date(earliest - 1), date(0)], tickformat: "%-d %b", nticks: 5, showgrid: false },
-      yaxis: { ...axis, domain: [0.55, 1], range: [-0.1, 1.1], tickvals: [0, 0.5, 1], title: title("Adherence") },
+      xaxis: { ...axis, type: "date", anchor: "y2", autorange: false, range: [date(earliest - 1), date(0)], tickformat: "%-d %b", nticks: 5, showgrid: false },
+      yaxis: { ...axis, domain: [0.55, 1], autorange: false, range: [-0.1, 1.1], tickvals: [0, 0.5, 1], title: title("Adherence") },
       yaxis2: { ...axis, domain: [0, 0.45], nticks: 4, title: title("Difficulty") },
     });
   }

@@ -1,0 +1,79 @@
+"""Reading from a real MariaDB."""
+
+import pytest
+
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.sources import rgs_tables
+from cdss_pipeline.sources.origin import input_signature
+from cdss_pipeline.sources.rgs_database import URL_VARIABLE
+from cdss_pipeline_tests.clinic import Clinic, day, week
+from cdss_pipeline_tests.mariadb import PASSWORD
+
+
+def test_the_database_and_the_same_files_give_identical_tables(from_database, rgs, tmp_path, monkeypatch):
+    rgs.execute(
+        "INSERT INTO session_plus VALUES (1, 1001, '2026-01-06', NULL, 'OPEN')",
+        "INSERT INTO prescription_plus VALUES (1, 77, 201, '2026-01-05', NULL, 'MONDAY', 300)",
+    )
+    results = from_database.publish(week(0), week(3)).results()
+    monkeypatch.delenv(URL_VARIABLE)
+    assert results == Clinic(tmp_path / "files").typical().write().publish(week(0), week(3)).results()
+
+
+def test_awkward_values(from_database, rgs):
+    rgs.execute(
+        "UPDATE difficulty_modulators_plus SET PARAMETER_VALUE = 'hard' WHERE SESSION_ID = 1000 LIMIT 1",
+        "UPDATE prescription_plus SET SESSION_DURATION = 0 WHERE PRESCRIPTION_ID = 1003",
+        "UPDATE clinical_trials SET CLINICAL_SCORES = NULL WHERE PATIENT_ID = 3",
+    )
+    assert [row[7] for row in from_database.read()[1]["sessions"] if row[0] == 1002] == [None]
+    from_database.publish(week(1))
+    assert from_database.query('SELECT file, row, "column", value FROM rejected_rows') == [
+        ("session_plus", 1000, "DM_VALUE", "hard")
+    ]
+    assert from_database.query("SELECT patient_id FROM patient_weeks WHERE branch = 'held'") == [("3",)]
+
+
+def test_the_tables_are_one_snapshot(from_database, rgs, monkeypatch):
+    before, copy = from_database.read()[1], rgs_tables._copy
+
+    def copy_after_a_change(*arguments):
+        rgs.execute("DELETE FROM session_plus", "DELETE FROM recording_plus")
+        copy(*arguments)
+
+    monkeypatch.setattr(rgs_tables, "_copy", copy_after_a_change)
+    assert from_database.read()[1] == before
+
+
+def test_the_mode_names_the_tables(from_database, rgs):
+    before = from_database.read()[1]
+    rgs.execute(
+        *(
+            f"RENAME TABLE {t}_plus TO {t}_app"
+            for t in ("prescription", "session", "recording", "difficulty_modulators")
+        )
+    )
+    assert "rgs_mode" in from_database.errors()
+    (from_database.data / "cdss.yaml").write_text("rgs_mode: app")
+    assert from_database.read()[1] == before
+
+
+def test_the_sensor_sees_late_sessions_and_not_todays(from_database, rgs, clock):
+    clock(day(22))
+    signatures = [input_signature(from_database.data, Settings())]
+    for number in (22, 20):
+        rgs.execute(f"INSERT INTO session_plus VALUES ({number}, 1001, '{day(number)} 05:00', NULL, 'CLOSED')")
+        signatures.append(input_signature(from_database.data, Settings()))
+    assert signatures[0] == signatures[1] != signatures[2]
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda url: url, lambda url: url.replace("rgs:", "other:"), lambda url: url.replace("://", " ")]
+)
+def test_the_url_is_in_no_message_log_or_file(from_database, rgs, monkeypatch, capfd, spoil):
+    monkeypatch.setenv(URL_VARIABLE, spoil(rgs.url))
+    assert from_database.cli("run", "--week", week(1)) == int(spoil(rgs.url) != rgs.url)
+    assert PASSWORD not in str(capfd.readouterr())
+    assert not [
+        path for path in from_database.home.path.rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()
+    ]
