@@ -11,11 +11,11 @@ ui: $(READY)
 	@test -f cdss_demo/cdss.duckdb || $(BIN)/cdss demo
 	$(BIN)/cdss ui cdss_demo/data --home cdss_demo
 
-test: lint
+test: $(READY)
 	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
 
 test-all:
-	$(MAKE) test ARGS=--slow
+	$(MAKE) lint test ARGS=--slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -67,7 +67,8 @@ class Cohort:
         if self.open_ended:
             prescription, plan, span = "patient * 35 + place", "0", f"{start}, TIMESTAMP '2100-01-01'"
         return f"""
-            FROM (SELECT {"'patient-' || " * self.shuffled}(1000 + patient), 1 + {prescription}, CASE WHEN played THEN 1 + i END,
+            FROM (SELECT {"'patient-' || " * self.shuffled}(1000 + patient), 1 + {prescription}, CASE WHEN played
+                THEN 1 + i END,
                    {FIRST_ID} + (patient * 7 + {plan} + place % 12) % {self.protocols}, {span},
                    CASE WHEN played THEN monday + to_days((place // 5)::INTEGER)
                                          + to_seconds((28800 + {chance(1)} * 43200)::INTEGER) END,

@@ -23,7 +23,8 @@ def table(header, rows):
 def data_dictionary():
     parts = [
         f"# Data dictionary\n\n<!-- {NOTICE} -->",
-        'The tables and views of `HOME/cdss.duckdb`. Keys are in bold. Open it read-only:\n`duckdb.connect("cdss_home/cdss.duckdb", read_only=True)`. '
+        "The tables and views of `HOME/cdss.duckdb`. Keys are in bold. Open it read-only:\n"
+        '`duckdb.connect("cdss_home/cdss.duckdb", read_only=True)`. '
         "A connection keeps the publication that it opened; close it and\nconnect again to see a later one.",
     ]
     for each in (each for each in PUBLISHED_TABLES if each not in SUPERSEDED.values()):
@@ -70,7 +71,7 @@ def checks():
 
 <!-- {NOTICE} -->
 
-Every check reads the stored table in full, and reports violating rows out of rows examined, with examples, for each week.
+Every check reads the stored table in full, and reports violating rows out of rows examined for each week.
 A failed check blocks everything downstream, and its run publishes nothing. The input assets have the check
 `input_is_sound`, which shows what `cdss validate` finds.
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from scipy.signal import savgol_filter
-from scipy.spatial.distance import cosine
+from scipy.spatial.distance import cdist, cosine
 from scipy.stats import theilslopes
 
 from cdss_pipeline.sources.scales import PUBLISHED_MAXIMA
@@ -84,9 +84,8 @@ def deficits(assessments, subscales, start, settings):
 def similarity(attributes):
     ranges = attributes.max() - attributes.min()
     scaled = (attributes / ranges.where(ranges > 1e-12)).fillna(0)
-    return {
-        (p, q): round(1 - (scaled.loc[p] - scaled.loc[q]).abs().mean(), 9) for p in scaled.index for q in scaled.index
-    }
+    distances = cdist(scaled, scaled, "cityblock") / scaled.shape[1]
+    return pd.DataFrame(1 - distances, scaled.index, scaled.index).round(9).stack().to_dict()
 
 
 def prescriptions(rows):
@@ -97,8 +96,15 @@ def prescriptions(rows):
 def history(rows, enrolled, start):
     recorded = rows[(enrolled <= rows.SESSION_DATE) & (start > rows.SESSION_DATE)]
     sessions = [
-        (r.PROTOCOL_ID, r.SESSION_DATE.normalize(), r.STATUS == "NOT_PERFORMED", r.SESSION_DATE, r.SESSION_ID)
-        + (min(r.ADHERENCE, 1), r.DM_VALUE)
+        (
+            r.PROTOCOL_ID,
+            r.SESSION_DATE.normalize(),
+            r.STATUS == "NOT_PERFORMED",
+            r.SESSION_DATE,
+            r.SESSION_ID,
+            min(r.ADHERENCE, 1),
+            r.DM_VALUE,
+        )
         for r in recorded.itertuples()
     ]
     on_record = set(zip(recorded.PRESCRIPTION_ID, recorded.SESSION_DATE.dt.normalize(), strict=True))

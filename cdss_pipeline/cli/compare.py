@@ -27,7 +27,8 @@ def main(options: Namespace) -> None:
     plans, patients = sum(week[1] for week in comparison.weeks), {change[1] for change in comparison.changes}
     say(f"With {' '.join(options.changes)}, in {run.weeks}:")
     say(
-        f"{len(comparison.changes):,} of {counted(plans, 'plan')} would change, for {counted(len(patients), 'patient')}.",
+        f"{len(comparison.changes):,} of {counted(plans, 'plan')} would change, "
+        f"for {counted(len(patients), 'patient')}.",
         "",
     )
     say_table([("Week", "Plans", "Changed", "Swaps before", "Swaps after"), *comparison.weeks])

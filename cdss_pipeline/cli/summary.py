@@ -22,7 +22,8 @@ def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int
         plans = f" ({counted(total['plans'], 'plan')})" if len(weeks) > 1 else ""
         say(
             "",
-            f"Published {weeks}: {counted(total['patients'], 'patient')} planned{plans}, {counted(total['swaps'], 'swap')}.",
+            f"Published {weeks}: {counted(total['patients'], 'patient')} planned{plans}, "
+            f"{counted(total['swaps'], 'swap')}.",
         )
         if total["next_due"]:
             say(f"Plans that start on {total['next_due']} or later wait for their day.")
@@ -38,7 +39,8 @@ def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int
 def _say_attention(published: Published, weeks: Weeks) -> None:
     def grouped(cause: str) -> list[tuple[str, str]]:
         rows = published.records(
-            f"""SELECT cause, list(DISTINCT patient_id ORDER BY patient_id) AS patients, min(week) AS first, max(week) AS last
+            f"""SELECT cause, list(DISTINCT patient_id ORDER BY patient_id) AS patients, min(week) AS first,
+                max(week) AS last
             FROM (SELECT week, patient_id, {cause} AS cause FROM patient_weeks WHERE {weeks.sql})
             WHERE cause IS NOT NULL GROUP BY cause ORDER BY last DESC, len(patients) DESC, cause"""
         )

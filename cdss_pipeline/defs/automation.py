@@ -26,7 +26,7 @@ def run_requests(home: Home, settings: Settings, first_week: date) -> list[dg.Ru
     day = today(settings.timezone)
     current = Weeks.holding(day)
     ranges = [current] * (current.first >= first_week) + weeks_to_catch_up(home, first_week, day)
-    return [dg.RunRequest(tags=week_tags(weeks)) for weeks in ranges]
+    return [dg.RunRequest(run_key=f"{weeks} at {now():%Y-%m-%dT%H:%M:%S}", tags=week_tags(weeks)) for weeks in ranges]
 
 
 def weekly_schedule(job: Any, home: Home, settings: Settings, first_week: date) -> dg.ScheduleDefinition:

@@ -79,7 +79,7 @@ def report_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDe
         backfill_policy=ONE_RUN,
     )
     def clinician_report(context: dg.AssetExecutionContext) -> None:
-        """Static pages in `HOME/reports/WEEK`, for the latest week of the run. `cdss report` writes those of any week."""
+        """Static pages in `HOME/reports/WEEK`, for the latest week of the run."""
         run: Run = context.resources.run
         with as_failure():
             index = write_weekly_report(home, run.weeks)

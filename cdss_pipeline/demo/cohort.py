@@ -28,7 +28,7 @@ EXCLUDED, SKIPS_A_WEEK, TIRES, NEVER_ASSESSED, ASSESSED_LONG_AGO, JOINS_MIDWEEK,
     18,
     19,
 )
-_SETTINGS = "# Every setting is optional; docs/settings.md lists them.\ntimezone: UTC\nprotocols_per_week: 12\nprotocols_per_day: 5\n"
+_SETTINGS = "# Every setting is optional; docs/settings.md lists them.\ntimezone: UTC\nprotocols_per_week: 12\n"
 _SESSION_COLUMNS = [
     *("PATIENT_ID", "PRESCRIPTION_ID", "PROTOCOL_ID", "PRESCRIPTION_STARTING_DATE", "PRESCRIPTION_ENDING_DATE"),
     *("WEEKDAY_INDEX", "SESSION_ID", "SESSION_DATE", "STATUS", "ADHERENCE", "DM_VALUE"),

@@ -24,7 +24,8 @@ def histories(published: Published, week: date, patients: Sequence[str]) -> dict
         f"""SELECT patient_id, patient_key::BIGINT << 32 | protocol_id AS pair, day - plan_start AS day, performed,
                coalesce(adherence, 'NaN') AS adherence, coalesce(dm_value, 'NaN') AS dm_value
         FROM history.session_history sessions
-        JOIN (SELECT patient_key, patient_id, plan_start FROM patient_weeks JOIN history.history_patients USING (patient_id)
+        JOIN (SELECT patient_key, patient_id, plan_start FROM patient_weeks JOIN history.history_patients
+            USING (patient_id)
               WHERE {scope}) USING (patient_key)
         WHERE day < plan_start ORDER BY sessions.rowid"""
     ).fetchnumpy()

@@ -17,8 +17,10 @@ def export_fhir(published: Published, week: date, out: Path) -> list[Path]:
     plans = published.records(
         f"""SELECT plan_id, patient_id, plan_start, plan_end, session_seconds, flags, activities
         FROM patient_weeks LEFT JOIN (
-            SELECT patient_id, list({{id: protocol_id, name: protocol_name, days: days}} ORDER BY protocol_id) AS activities
-            FROM weekly_recommendations JOIN protocols USING (protocol_id) WHERE week = DATE '{week}' GROUP BY patient_id
+            SELECT patient_id, list({{id: protocol_id, name: protocol_name, days: days}} ORDER BY protocol_id)
+                   AS activities
+            FROM weekly_recommendations JOIN protocols USING (protocol_id) WHERE week = DATE '{week}'
+            GROUP BY patient_id
         ) USING (patient_id) WHERE week = DATE '{week}' AND plan_id IS NOT NULL ORDER BY patient_id"""
     )
     path = out / "CarePlan.ndjson"

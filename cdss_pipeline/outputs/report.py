@@ -80,7 +80,8 @@ def _write_patient_pages(published: Published, week: date, out: Path, rows: Sequ
         published,
         f"""SELECT patient_id, subscale, deficit, coalesce(avg(contribution) FILTER (days IS NOT NULL), 0) AS share,
                arg_max(protocol_id, (contribution, -protocol_id)) FILTER (days IS NOT NULL AND contribution > 0) AS best
-        FROM (FROM ppf_contributions WHERE {scope}) JOIN (FROM patient_deficits WHERE {scope}) USING (patient_id, subscale)
+        FROM (FROM ppf_contributions WHERE {scope}) JOIN (FROM patient_deficits WHERE {scope})
+            USING (patient_id, subscale)
         LEFT JOIN (FROM weekly_recommendations WHERE {scope}) USING (patient_id, protocol_id)
         GROUP BY ALL ORDER BY round(share, 9) DESC, subscale""",
     )
@@ -138,7 +139,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.globals["weekdays"] = WEEKDAYS
-    templates.filters["number"] = lambda value: "missing" if value is None else f"{value:.3f}"
+    templates.filters["number"] = lambda value: "missing" if value is None else f"{value:z.3f}"
     templates.filters["percent"] = lambda value: "–" if value is None else f"{value:.0%}"
     templates.filters["day"] = lambda day: f"{day.day} {day:%B %Y}"
     return templates

@@ -86,8 +86,8 @@ class Writer:
             if not protocol.usage:
                 return f"Replaces {replaced.label}, as the most similar free protocol never yet played ({similarity})."
             return (
-                f"Replaces {replaced.label}. Every free protocol has been played, and of the {NEAREST} most similar this "
-                f"is the least used ({counted(protocol.usage, 'session')}, {similarity})."
+                f"Replaces {replaced.label}. Every free protocol has been played, and of the {NEAREST} most similar "
+                f"this is the least used ({counted(protocol.usage, 'session')}, {similarity})."
             )
         if protocol.change == "came":
             return f"Fills the plan, as one of the best ranked free protocols (rank {rank})."
@@ -99,7 +99,8 @@ class Writer:
         if protocol.outcome == "stopped":
             return "Dropped, because a clinician ended its prescription before the others'."
         if protocol.outcome == "trimmed":
-            return f"Dropped, because a plan has {counted(self.settings.protocols_per_week, 'protocol')} and it ranks {rank}."
+            size = counted(self.settings.protocols_per_week, "protocol")
+            return f"Dropped, because a plan has {size} and it ranks {rank}."
         if protocol.reason == "no_substitute":
             forced = "" if self._margin(protocol) < 0 else " under the one-swap rule"
             return f"Due for a swap{forced}, but kept because no substitute is left."
@@ -109,7 +110,7 @@ class Writer:
         return float(round(protocol.score - self.week["threshold"], DECIMALS))
 
     def _standing(self, protocol: Protocol) -> str:
-        margin, score, threshold = self._margin(protocol), f"{protocol.score:.3f}", f"{self.week['threshold']:.3f}"
+        margin, score, threshold = self._margin(protocol), f"{protocol.score:z.3f}", f"{self.week['threshold']:z.3f}"
         if not margin:
             return f"Its score {score} equals the threshold."
         # The margin is the sum of the components' distances from their means, and the largest share decides.
@@ -118,7 +119,7 @@ class Writer:
         side = ("just " if score == threshold else "") + ("above" if margin > 0 else "below")
         return (
             f"Its score {score} is {side} the threshold {threshold}, mainly through {METRICS[metric]}, which adds "
-            f"{protocol.components[metric]:.3f} against a mean of {self.means[metric]:.3f}."
+            f"{protocol.components[metric]:z.3f} against a mean of {self.means[metric]:z.3f}."
         )
 
     def _missing(self, protocol: Protocol) -> str:

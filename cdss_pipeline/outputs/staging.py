@@ -121,13 +121,15 @@ def _difference(patient: str, staged: Sequence[Session], plan: Sequence[Session]
         f"{verb} {listed(sorted(days), most=12)}" for verb, days in (("adds", new - old), ("drops", old - new)) if days
     ]
     change = f"The plan now {' and '.join(changes) or 'has other dates, another length or another id'}"
-    return f"Patient {patient}: a clinician has acted on the staged rows, so they stay. {change if plan else 'There is now no plan'}."
+    change = change if plan else "There is now no plan"
+    return f"Patient {patient}: a clinician has acted on the staged rows, so they stay. {change}."
 
 
 def _check_tables(rgs: "Connection") -> bool:
     """Refuses tables that would lose an id or half a week. Returns whether a metric's value may be NULL."""
     columns = rgs.exec_driver_sql(
-        """SELECT c.TABLE_NAME, UPPER(COLUMN_NAME), DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, IS_NULLABLE, ENGINE, TRANSACTIONS
+        """SELECT c.TABLE_NAME, UPPER(COLUMN_NAME), DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, IS_NULLABLE, ENGINE,
+            TRANSACTIONS
         FROM information_schema.COLUMNS c JOIN information_schema.TABLES t USING (TABLE_SCHEMA, TABLE_NAME)
         LEFT JOIN information_schema.ENGINES USING (ENGINE)
         WHERE c.TABLE_SCHEMA = DATABASE() AND t.TABLE_SCHEMA = DATABASE() AND c.TABLE_NAME IN %s""",

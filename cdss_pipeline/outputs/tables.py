@@ -93,8 +93,10 @@ def _write_csv(published: Published, queries: Mapping[str, str], out: Path, *, b
         ]
         header = "\ufeff" * byte_order_mark + ",".join(rows.columns) + "\n"
         paths.append(out / f"{name}.csv")
-        ending = "\n" * len(rows.limit(1))
-        options = f"FORMAT csv, HEADER false, PREFIX {literal(header)}, SUFFIX {literal(ending)}"
+        if not len(rows.limit(1)):  # DuckDB would add an empty line.
+            paths[-1].write_text(header, encoding="utf-8")
+            continue
+        options = f"FORMAT csv, HEADER false, PREFIX {literal(header)}, SUFFIX {literal(chr(10))}"
         published.db.execute(
             f"COPY (SELECT {', '.join(cells)} FROM ({query})) TO {literal(paths[-1].absolute())} ({options})"
         )

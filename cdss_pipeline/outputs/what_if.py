@@ -22,7 +22,8 @@ def compare_settings(run: Run, settings: Settings) -> Comparison:
         each.compute()
         db.execute(
             f"""CREATE TEMP TABLE {name} AS
-            SELECT week, patient_key, plan_id, plan_start, plan_end, session_seconds, swaps, coalesce(protocols, []) AS protocols
+            SELECT week, patient_key, plan_id, plan_start, plan_end, session_seconds, swaps,
+                   coalesce(protocols, []) AS protocols
             FROM patient_weeks LEFT JOIN (
                 SELECT week, patient_key, count(replaces) AS swaps, list(protocol_id) AS protocols
                 FROM weekly_recommendations GROUP BY ALL) USING (week, patient_key)"""
@@ -36,7 +37,8 @@ def compare_settings(run: Run, settings: Settings) -> Comparison:
     ).fetchall()
 
     def only_in(one: str, other: str) -> str:
-        return f"list_sort([p FOR p IN coalesce({one}.protocols, []) IF NOT list_contains(coalesce({other}.protocols, []), p)])"
+        these, those = (f"coalesce({side}.protocols, [])" for side in (one, other))
+        return f"list_sort([p FOR p IN {these} IF NOT list_contains({those}, p)])"
 
     changes = db.execute(
         f"""SELECT week, patient_id, {only_in("after", "before")} AS gained, {only_in("before", "after")} AS lost,
@@ -44,6 +46,7 @@ def compare_settings(run: Run, settings: Settings) -> Comparison:
                     WHEN (before.plan_start, before.plan_end) <> (after.plan_start, after.plan_end) THEN 'other dates'
                     WHEN before.session_seconds <> after.session_seconds THEN 'other length'
                     WHEN gained = [] AND lost = [] THEN 'other days' ELSE '' END
-        FROM {both} JOIN patient_keys USING (patient_key) WHERE {differs} ORDER BY week, length(patient_id), patient_id"""
+        FROM {both} JOIN patient_keys USING (patient_key) WHERE {differs} ORDER BY week, length(patient_id),
+            patient_id"""
     ).fetchall()
     return Comparison(weeks, changes)

@@ -24,7 +24,8 @@ def unique_keys(table: Table) -> Invariant:
 
 def _enrolled(batch: Batch) -> str:
     return f"""SELECT *, week + {anchor_offset(batch.settings)} AS anchor
-        FROM (SELECT DATE '{batch.weeks.first}' + 7 * i::INTEGER AS week FROM range({len(batch.weeks)}) t(i)), patients"""
+        FROM (SELECT DATE '{batch.weeks.first}' + 7 * i::INTEGER AS week FROM range({len(batch.weeks)}) t(i)),
+            patients"""
 
 
 def _accounted_for(batch: Batch) -> Verdict:
@@ -35,7 +36,8 @@ def _accounted_for(batch: Batch) -> Verdict:
             FROM ({_enrolled(batch)})
             WHERE {batch.scope} AND first_day - week < 7 AND coalesce(first_day <= end_date, true)
               AND (first_day <= DATE '{batch.today}' OR first_day = start_date)
-        ) expected FULL JOIN (FROM due_patients WHERE {batch.scope} AND {batch.weeks.sql}) stored USING (week, patient_key)""",
+        ) expected FULL JOIN (FROM due_patients WHERE {batch.scope} AND {batch.weeks.sql}) stored
+            USING (week, patient_key)""",
     )
 
 
@@ -83,6 +85,8 @@ DEFICITS_IN_RANGE = Invariant(
 SIMILARITY_IS_SOUND = Invariant(
     "similarity_is_symmetric",
     "Similarity is in [0, 1], the same both ways, and 1 for a protocol and itself.",
-    """SELECT a.*, a.similarity = b.similarity AND a.similarity BETWEEN (a.protocol_id = a.other_id)::INTEGER AND 1 AS holds
-    FROM protocol_similarity a LEFT JOIN protocol_similarity b ON a.protocol_id = b.other_id AND a.other_id = b.protocol_id""",
+    """SELECT a.*, a.similarity = b.similarity AND a.similarity BETWEEN (a.protocol_id = a.other_id)::INTEGER
+        AND 1 AS holds
+    FROM protocol_similarity a LEFT JOIN protocol_similarity b ON a.protocol_id = b.other_id
+        AND a.other_id = b.protocol_id""",
 )

@@ -70,7 +70,8 @@ def load_catalogue(stage: Staging, raws: Sequence[RawTable], subscales: Sequence
     db.execute("INSERT INTO protocols SELECT protocol_id, protocol_name, true FROM catalogue ORDER BY protocol_id")
     means = (
         f"SELECT protocol_id, {literal(subscale.name)}, "
-        f"coalesce(list_avg([{', '.join(features[spelling(name)].name for name in subscale.features)}]), 0) FROM catalogue"
+        f"coalesce(list_avg([{', '.join(features[spelling(name)].name for name in subscale.features)}]), 0) "
+        "FROM catalogue"
         for subscale in subscales
     )
     db.execute(f"INSERT INTO protocol_attributes {' UNION ALL '.join(means)}")
@@ -92,7 +93,8 @@ def _faults(db: Db, name: str) -> list[str]:
     faults += column(
         db,
         """SELECT file_name || ': two protocols have the id ' || protocol_id || '. Give each its own.'
-        FROM catalogue JOIN files USING (file) GROUP BY file_name, protocol_id HAVING count(*) > 1 ORDER BY 1 LIMIT 20""",
+        FROM catalogue JOIN files USING (file) GROUP BY file_name, protocol_id HAVING count(*) > 1
+        ORDER BY 1 LIMIT 20""",
     )
     (size,) = column(db, "SELECT count(*) FROM catalogue")
     if not 0 < size <= MAX_PROTOCOLS:

@@ -108,7 +108,8 @@ def _number(cell: str, sql_type: str, *, percent: bool) -> str:
     if percent:
         respelled = rf"regexp_replace({respelled}, '[\s\pZ]*%$', 'e-2')"
     clean, odd = f"try_cast({cell}::VARCHAR AS DOUBLE)", f"try_cast({respelled} AS DOUBLE)"
-    return f"CASE WHEN {cell} IS NULL THEN NULL WHEN abs({clean}) < 1e15 THEN {clean} WHEN abs({odd}) < 1e15 THEN {odd} END"
+    return f"""CASE WHEN {cell} IS NULL THEN NULL
+        WHEN abs({clean}) < 1e15 THEN {clean} WHEN abs({odd}) < 1e15 THEN {odd} END"""
 
 
 def _coded(cell: str, sql_type: str, words: dict[str, int]) -> str:
@@ -143,7 +144,8 @@ def _odd_moment(calendar: Calendar) -> str:
     )
     iso = rf"""replace(CASE WHEN regexp_matches(written, '{YEAR_LAST}')
         THEN {reordered if calendar.order else f"error('{NEEDS_DATE_ORDER}')"}
-        ELSE regexp_replace(written, '^(\d{{4}})(?:[/.](\d\d?)[/.](\d\d?)|(\d\d)(\d\d)$)', '\1-\2\4-\3\5') END, ',', '')"""
+        ELSE regexp_replace(written, '^(\d{{4}})(?:[/.](\d\d?)[/.](\d\d?)|(\d\d)(\d\d)$)', '\1-\2\4-\3\5') END, ',',
+            '')"""
     formats = [day + time for day in (*_WORDY_DATES, "%Y-%m-%d") for time in _TIMES]
     start = r"^\d{4}-\d\d?-\d\d?"
     clock = r"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -165,7 +167,8 @@ def _odd_moment(calendar: Calendar) -> str:
 
 
 def _plausible(moment: str) -> str:
-    return f"CASE WHEN {moment} BETWEEN TIMESTAMP '{FIRST_YEAR}-01-01' AND TIMESTAMP '9999-12-31 23:59:59.999999' THEN {moment} END"
+    first, last = f"TIMESTAMP '{FIRST_YEAR}-01-01'", "TIMESTAMP '9999-12-31 23:59:59.999999'"
+    return f"CASE WHEN {moment} BETWEEN {first} AND {last} THEN {moment} END"
 
 
 def _bind(value: str, name: str, body: str) -> str:

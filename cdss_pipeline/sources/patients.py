@@ -66,7 +66,8 @@ def load_patients(db: Db, findings: Findings) -> None:
                     THEN max(end_date) END
         FROM patient_rows JOIN patient_keys USING (patient_id) GROUP BY patient_key ORDER BY patient_key;
 
-        CREATE TEMP TABLE planned AS SELECT patient_key, patient_id FROM patients JOIN patient_keys USING (patient_key)"""
+        CREATE TEMP TABLE planned AS SELECT patient_key, patient_id FROM patients JOIN patient_keys
+            USING (patient_key)"""
     )
     reject(db, findings, "patients", "SELECT file, row, problems, patient_id, NULL AS affects_from FROM patient_rows")
 

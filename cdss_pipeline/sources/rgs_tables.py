@@ -109,7 +109,8 @@ def _per_session(aggregate: str, value: str) -> str:
     """Any text among a session's values comes along, so that the session is rejected for it."""
     return f"""SELECT SESSION_ID, {aggregate} AS number,
             max(CASE WHEN n IS NULL THEN CASE WHEN NOT {blank(value)} THEN {value} END END) AS text
-        FROM (SELECT *, {typed(Kind.NUMBER, value, "VARCHAR", Calendar("UTC"))} AS n FROM fetched) GROUP BY SESSION_ID"""
+        FROM (SELECT *, {typed(Kind.NUMBER, value, "VARCHAR", Calendar("UTC"))} AS n FROM fetched)
+        GROUP BY SESSION_ID"""
 
 
 def _copy(rgs: "Connection", db: Db, name: str, columns: Sequence[str], source: str, keep: str) -> None:

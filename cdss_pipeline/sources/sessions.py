@@ -130,7 +130,8 @@ def _shape(types: dict[str, str], *, borrow: bool = False) -> str:
         SELECT * REPLACE (
             CASE WHEN prescription_label IS NULL THEN prescription_id ELSE {numbered("prescription_label")} END
                 AS prescription_id)
-        FROM (SELECT *, {label(PRESCRIPTION_ID)} AS prescription_label, {label(SESSION_ID)} AS session_label FROM typed)"""
+        FROM (SELECT *, {label(PRESCRIPTION_ID)} AS prescription_label, {label(SESSION_ID)} AS session_label
+        FROM typed)"""
     if borrow:
         owned = f"""
             SELECT named.* REPLACE (coalesce(named.protocol_id, owner.protocol_id) AS protocol_id),

@@ -30,7 +30,8 @@ def trial_scores(db: Db, subscales: Sequence[Subscale], findings: Findings) -> l
             WHEN length(clinical_scores) > {MAX_CHARACTERS} THEN {bad(f"over {MAX_CHARACTERS:,} characters long")}
             WHEN NOT json_valid(clinical_scores) THEN {bad("not valid JSON")}
             WHEN {brackets} <> '' THEN {bad(f"nested over {MAX_DEPTH} levels deep")}
-            WHEN json_type(clinical_scores) <> 'ARRAY' OR NOT list_has_all(['OBJECT'], json_type(clinical_scores, '$[*]'))
+            WHEN json_type(clinical_scores) <> 'ARRAY' OR NOT list_has_all(['OBJECT'],
+                json_type(clinical_scores, '$[*]'))
                 THEN {bad("not a list of assessments")} END::VARCHAR AS problems
         FROM patient_rows WHERE clinical_scores IS NOT NULL AND patient_id IS NOT NULL"""
     )

@@ -11,12 +11,8 @@ from cdss_pipeline.weeks import Weeks
 def write_concordance(db: Db, context: Context, prescribed: str) -> None:
     """For the plans within the run's reach that have ended."""
     over = f"plan_end < DATE '{context.today}'"
-    if not (
-        past := column(
-            db,
-            f"SELECT DISTINCT week FROM draft.plan_revisions WHERE {reach(context).sql} AND week < DATE '{context.today}'",
-        )
-    ):
+    begun = f"{reach(context).sql} AND week < DATE '{context.today}'"
+    if not (past := column(db, f"SELECT DISTINCT week FROM draft.plan_revisions WHERE {begun}")):
         return
     weeks = Weeks(min(past), max(past))
 
@@ -34,7 +30,8 @@ def write_concordance(db: Db, context: Context, prescribed: str) -> None:
             SELECT revisions.*, plan_start, plan_end, coalesce(results.revision, 0) AS stored_as
             FROM revisions JOIN ({every_revision("patient_weeks", "plan_start, plan_end")}) results
               ON results.week = revisions.week AND results.patient_id = revisions.patient_id
-             AND coalesce(results.revision, 0) = CASE WHEN revisions.revision = latest THEN 0 ELSE revisions.revision END
+             AND coalesce(results.revision, 0) = CASE WHEN revisions.revision = latest THEN 0
+                 ELSE revisions.revision END
             WHERE plan_id IS NOT NULL
         )
         SELECT row_number() OVER ()::INTEGER AS proposal, *,
@@ -47,7 +44,8 @@ def write_concordance(db: Db, context: Context, prescribed: str) -> None:
     rows = f"""
         WITH proposed AS (
             SELECT proposal, protocol_id, list_sum([1 << day FOR day IN days])::INTEGER & applying AS proposed
-            FROM (SELECT *, coalesce(revision, 0) AS stored_as FROM ({every_revision("weekly_recommendations", "protocol_id, days")}))
+            FROM (SELECT *, coalesce(revision, 0) AS stored_as
+            FROM ({every_revision("weekly_recommendations", "protocol_id, days")}))
             JOIN proposals USING (week, patient_id, stored_as)
         ), actual AS (
             SELECT proposal, protocol_id, days_bits & applying AS actual

@@ -138,7 +138,8 @@ def _plan_ids(batch: Batch, days: Ints) -> pa.ChunkedArray:
         f"""SELECT CASE WHEN reason IS NULL THEN concat_ws('-',
                 digest[1:8], digest[9:12], '8' || digest[14:16], '8' || digest[18:20], digest[21:32]) END AS plan_id
         FROM (SELECT place, reason,
-                     sha256(concat_ws('|', plan_start, plan_end, {batch.settings.session_seconds}, pattern, patient_id)) AS digest
+                     sha256(concat_ws('|', plan_start, plan_end, {batch.settings.session_seconds}, pattern,
+                         patient_id)) AS digest
               FROM plans JOIN (FROM patient_keys WHERE {batch.scope}) USING (patient_key)) ORDER BY place"""
     ).to_arrow_table()["plan_id"]
 

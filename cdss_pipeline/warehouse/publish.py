@@ -113,8 +113,10 @@ def write_results(db: Db, weeks: Weeks, provenance: Provenance) -> dict[date, in
                 f"""INSERT INTO draft.{tables.SUPERSEDED[table].name} BY NAME
                 SELECT * RENAME (latest AS revision) FROM draft.{table.name} JOIN revised USING (week, patient_id)
                 WHERE {republished};
-                DELETE FROM draft.{table.name} WHERE {republished} AND (week, patient_id) IN (SELECT week, patient_id FROM revised);
-                INSERT INTO draft.{table.name} FROM ({new_rows(table, republished)}) SEMI JOIN revised USING (week, patient_id)"""
+                DELETE FROM draft.{table.name} WHERE {republished}
+                    AND (week, patient_id) IN (SELECT week, patient_id FROM revised);
+                INSERT INTO draft.{table.name} FROM ({new_rows(table, republished)}) SEMI JOIN revised
+                    USING (week, patient_id)"""
             )
         if len(again) < len(weeks):
             db.execute(f"INSERT INTO draft.{table.name} {new_rows(table, fresh)}")
@@ -144,7 +146,9 @@ def write_context(db: Db, weeks: Weeks, provenance: Provenance, next_due: str) -
         JOIN subscales USING (subscale) JOIN protocols USING (protocol_id) WHERE allowed ORDER BY ALL""",
         weeks.sql,
     )
-    retired = "SELECT protocol_id, protocol_name, false FROM draft.protocols ANTI JOIN inputs_file.protocols USING (protocol_id)"
+    retired = (
+        "SELECT protocol_id, protocol_name, false FROM draft.protocols was ANTI JOIN protocols USING (protocol_id)"
+    )
     synchronise(db, tables.PROTOCOLS, f"FROM protocols UNION ALL {retired} ORDER BY ALL")
     for table in tables.LATEST_TABLES:
         synchronise(db, table, f"{table.readable()} ORDER BY ALL")

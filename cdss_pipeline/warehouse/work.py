@@ -115,7 +115,8 @@ class Work:
     def digests(self, table: Table, weeks: Weeks, rows: str | None = None) -> dict[date, str]:
         """Each week's row count and a hash of its rows, as `count:hash`."""
         columns = ", ".join(identifier(column.stored_name) for column in table.columns)
-        query = f"SELECT week, count(*) || ':' || sum(hash(hash({columns}))) FROM {rows or table.name} WHERE {weeks.sql} GROUP BY week"
+        query = f"""SELECT week, count(*) || ':' || sum(hash(hash({columns})))
+            FROM {rows or table.name} WHERE {weeks.sql} GROUP BY week"""
         return dict.fromkeys(weeks, "0:0") | dict(self.db.execute(query).fetchall())
 
     def _tidy(self) -> None:

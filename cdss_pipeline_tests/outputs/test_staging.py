@@ -44,7 +44,8 @@ def test_round_the_loop(planned, rgs):
         """INSERT INTO session_plus SELECT PRESCRIPTION_ID, PRESCRIPTION_ID,
             STARTING_DATE + INTERVAL FIELD(WEEKDAY, 'TUESDAY', 'WEDNESDAY') * 24 + 9 HOUR, NULL, 'CLOSED'
             FROM prescription_plus WHERE PRESCRIPTION_ID > 5000""",
-        "INSERT INTO recording_plus SELECT SESSION_ID, 'sessionDuration(seconds)', 300 FROM session_plus WHERE SESSION_ID > 5000",
+        "INSERT INTO recording_plus SELECT SESSION_ID, 'sessionDuration(seconds)', 300 "
+        "FROM session_plus WHERE SESSION_ID > 5000",
     )
     assert planned.cli("run", "--week", week(4)) == planned.cli("stage") == 0
     proposed = planned.query(
@@ -96,7 +97,7 @@ def test_a_changed_plan_replaces_only_rows_that_are_all_pending(planned, rgs, ca
         "UPDATE prescription_staging SET STATUS = 'pending' WHERE PATIENT_ID = 1",
         "UPDATE prescription_staging SET STATUS = 'Approved' WHERE PATIENT_ID = 2 LIMIT 1",
         "UPDATE clinical_trials SET CLINICAL_SCORES = NULL WHERE PATIENT_ID = 3",
-        f"INSERT INTO prescription_staging VALUES (900, 77, 201, '{week(3)}', NULL, 'MONDAY', 300, 'theirs', 0, 'PENDING')",
+        f"INSERT INTO prescription_staging VALUES (900, 77, 201, '{week(3)}', NULL, 'MONDAY', 300, 'x', 0, 'PENDING')",
     )
     untouched = rows_of(rgs, 2), rows_of(rgs, 77)
     exclude_a_planned_protocol(planned, "1", "2")

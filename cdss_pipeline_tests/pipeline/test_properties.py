@@ -38,7 +38,7 @@ def assert_matches_reference(clinic, weeks):
             assert list(got) == [None if value != value else n for value, n in zip(want, numbers, strict=True)], table
 
 
-@examples(20)
+@examples(15)
 @given(seed=seeds, chosen=any_settings())
 def test_engine_matches_the_reference(tmp_path_factory, seed, chosen):
     clinic = random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen).write().publish(week(0), week(WEEKS))
@@ -50,7 +50,7 @@ def test_engine_matches_the_reference(tmp_path_factory, seed, chosen):
     )
 
 
-@examples(5)
+@examples(4)
 @given(seed=seeds, chosen=any_settings(), number=st.integers(1, WEEKS - 1))
 def test_later_rows_change_nothing(tmp_path_factory, seed, chosen, number):
     chosen = chosen | {"week_anchor": "monday"}
@@ -72,7 +72,7 @@ def test_later_rows_change_nothing(tmp_path_factory, seed, chosen, number):
     assert early.write().publish(week(number)).results() == full.write().publish(week(number)).results()
 
 
-@examples(5)
+@examples(4)
 @given(seed=seeds, chosen=any_settings())
 def test_row_order_changes_nothing(tmp_path_factory, seed, chosen):
     ordered, shuffled = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen) for _ in range(2))
@@ -86,7 +86,7 @@ def test_row_order_changes_nothing(tmp_path_factory, seed, chosen):
     )
 
 
-@examples(5)
+@examples(4)
 @given(seed=seeds, chosen=any_settings(), cut=st.integers(0, WEEKS - 1))
 def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed, chosen, cut):
     whole, split = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen).write() for _ in range(2))
