@@ -1,5 +1,6 @@
 """Putting the assets, jobs, schedule and sensor together."""
 
+import logging
 import warnings
 from contextlib import suppress
 from datetime import timedelta
@@ -22,6 +23,14 @@ from cdss_pipeline.warehouse.weekly_tables import WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import Weeks, today
 
 JOB = "weekly_plans"
+
+
+@dg.logger
+def _errors_only(_: dg.InitLoggerContext) -> logging.Logger:
+    """The default prints every event, and the UI has those."""
+    logger = logging.Logger("cdss", logging.ERROR)
+    logger.addHandler(logging.StreamHandler())
+    return logger
 
 
 def code_location(data: Path, home: Home) -> dg.Definitions:
@@ -64,5 +73,6 @@ def build_definitions(
         assets=assets,
         jobs=[dg.define_asset_job(JOB, description="From the input to published plans, for a week or a range.")],
         resources={"run": run_resource(data, home, begun)},
+        loggers={"console": _errors_only},
         executor=dg.in_process_executor,  # The steps share the home's lock and one database.
     )

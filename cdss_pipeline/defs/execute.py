@@ -14,8 +14,6 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.pipeline.run import Run
 from cdss_pipeline.weeks import Weeks
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
 
 @dataclass(frozen=True)
 class Execution:
@@ -41,7 +39,7 @@ def execute(run: Run, home: Home, weeks: Weeks, on_step: Callable[[str, float], 
         run_id = str(uuid4())
         instance.add_event_listener(run_id, progress)
         result = definitions.resolve_job_def(JOB).execute_in_process(
-            _QUIET, instance=instance, tags=week_tags(weeks), run_id=run_id, raise_on_error=False
+            instance=instance, tags=week_tags(weeks), run_id=run_id, raise_on_error=False
         )
     errors = [_cause(event) for event in result.get_step_failure_events()]
     return Execution(

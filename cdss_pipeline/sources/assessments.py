@@ -6,7 +6,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.rejections import note_left_out, reject
+from cdss_pipeline.sources.rejections import claim_lookalikes, note_left_out, reject
 from cdss_pipeline.sources.scales import Subscale
 from cdss_pipeline.sources.staging import PATIENT_ID, Field, Rule, Staging, named, row_shape
 from cdss_pipeline.text import spelling
@@ -30,6 +30,7 @@ def load_assessments(
     fields = [PATIENT_ID, DATE, *scores.values()]
     stage.load("score_rows", raws, fields, row_shape(fields, rules))
 
+    claim_lookalikes(db, "score_rows")
     others = scalar(
         db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)"
     )

@@ -15,6 +15,7 @@ NEEDS_DATE_ORDER = "these dates need their order settled"
 # Two-digit years are taken only after / or . since 26-01-05 may well begin with the year.
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})(?:[-/.](\d{4})|[/.](\d\d))($|[ T,].*)"
 
+_PADDING = " \t\n\r\u00a0\u200b\ufeff"
 _INTEGERS = {f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _WORDY_DATES = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
@@ -49,7 +50,7 @@ class Calendar:
 
 
 def trimmed(cell: str) -> str:
-    return f"trim({cell}::VARCHAR, {literal(' ' + chr(9) + chr(10) + chr(13) + chr(0xA0) + chr(0xFEFF))})"
+    return f"trim({cell}::VARCHAR, '{_PADDING}' || chr(0))"
 
 
 def blank(cell: str) -> str:
@@ -84,7 +85,7 @@ def typed(kind: Kind, cell: str, sql_type: str, calendar: Calendar) -> str:
 def _label(cell: str, sql_type: str) -> str:
     if sql_type in _INTEGERS:
         return f"{cell}::VARCHAR"
-    whole = rf"regexp_replace({trimmed(cell)}, '^(\d+)[.,]0+$', '\1')"
+    whole = rf"regexp_replace(nfc_normalize({trimmed(cell)}), '^(\d+)[.,]0+$', '\1')"
     return f"""CASE WHEN try_cast({cell} AS BIGINT)::VARCHAR = {cell}::VARCHAR THEN {cell}::VARCHAR
         WHEN NOT {blank(cell)} THEN {whole} END"""
 

@@ -6,7 +6,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.rejections import reject
+from cdss_pipeline.sources.rejections import claim_lookalikes, reject
 from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Rule, Staging, named, row_shape
 from cdss_pipeline.warehouse.sql import column
 from cdss_pipeline.wording import listed
@@ -30,6 +30,7 @@ def load_exclusions(stage: Staging, raws: Sequence[RawTable], findings: Findings
     if nobody := column(db, f"{where} WHERE patient_id IS NULL AND protocol_id IS NOT NULL ORDER BY file, row"):
         raise CdssError(f"{nobody[0]}: the exclusion names no patient, so anyone's plan could break it. Add the id.")
 
+    claim_lookalikes(db, "exclusion_rows")
     strangers = "FROM exclusion_rows WHERE patient_id IS NULL OR patient_id NOT IN (SELECT patient_id FROM planned)"
     if unknown := column(db, f"SELECT DISTINCT coalesce(patient_id, '(blank)') {strangers} ORDER BY ALL"):
         findings.add("exclusions", "warning", f"exclusions: left out those of {listed(unknown)}, who get no plans.")

@@ -98,6 +98,7 @@ def _load(stage: Staging, origin: Origin, findings: Findings, today: date) -> da
         load_patients(db, findings)
     # Without patients, the other files are still read for faults of their own.
     db.execute("CREATE TEMP TABLE IF NOT EXISTS planned (patient_key INTEGER, patient_id VARCHAR)")
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS listed_patients (patient_id VARCHAR)")
     with findings.gathering("clinical_scores"):
         if subscales and trials:
             load_assessments(stage, trial_scores(db, subscales, findings), subscales, findings)

@@ -37,6 +37,7 @@ def stage_patients(stage: Staging, raws: Sequence[RawTable], findings: Findings,
     stage.load("patient_rows", raws, fields, row_shape(fields, _RULES))
     if not scalar(db, "SELECT count(*) FROM patient_rows"):
         raise CdssError(f"{raws[-1].name}: it lists no patients. Check that the export is complete.")
+    db.execute("CREATE TEMP TABLE listed_patients AS SELECT patient_id FROM patient_rows WHERE patient_id IS NOT NULL")
     _choose_study(db, raws[-1].name, study, findings)
     twice = problem("PATIENT_ID", "patient_id", "listed twice with different values; keep one row, or set study_id")
     db.execute(

@@ -141,3 +141,4 @@ PROTOCOL_SIMILARITY = Table(
     (PROTOCOL, Column("other_id", "INTEGER", "The other protocol").of("protocol_attributes.protocol_id")),
     (Column("similarity", "DOUBLE", "1 − Gower distance, 0 to 1").of("protocol_attributes.attribute"),),
 )
+DERIVED_TABLES = (SESSION_HISTORY, DEFICIT_PROFILES, PROTOCOL_SIMILARITY)

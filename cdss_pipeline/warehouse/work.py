@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from cdss_pipeline.files import replace_durably
 from cdss_pipeline.warehouse import ledger
-from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
+from cdss_pipeline.warehouse.input_tables import DERIVED_TABLES, INPUT_TABLES
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import Db, attach, connect, discard, identifier, literal, transaction
 from cdss_pipeline.warehouse.weekly_tables import WEEKLY_TABLES
@@ -30,7 +30,7 @@ _SCHEMA = ";".join([ledger.DDL, *(f"CREATE TABLE {t.name} ({t.stored_definition}
 
 class Work:
     def __init__(self, folder: Path) -> None:
-        layout = _SCHEMA + "".join(table.stored_definition for table in INPUT_TABLES)
+        layout = _SCHEMA + "".join(table.stored_definition for table in (*INPUT_TABLES, *DERIVED_TABLES))
         self.folder = folder / hashlib.sha256(layout.encode()).hexdigest()[:8]
         self._tidy()
         self.db = connect()

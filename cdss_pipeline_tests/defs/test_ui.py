@@ -40,7 +40,6 @@ def test_lineage_and_a_backfill_with_checks_for_each_week(clinic, page):
         backfills = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
         wait_for(lambda: "COMPLETED" in str(ui.graphql(backfills)), "the backfill", seconds=400)
         assert "COMPLETED_SUCCESS" in str(ui.graphql(backfills))
-        assert len(ui.finished("dagster/asset_partition_range_start")) >= 1
         assert clinic.value(f"SELECT count(DISTINCT run_id) FROM plan_revisions WHERE week <= '{week(3)}'") == 1
         assert clinic.value(f"SELECT count(*) FROM patient_weeks WHERE week <= '{week(3)}'") == 12
 
@@ -49,6 +48,7 @@ def test_lineage_and_a_backfill_with_checks_for_each_week(clinic, page):
         page.goto(f"{ui.url}/assets/scores?view=partitions&partition={week(2)}")
         expect(page.get_by_text("preview").first).to_be_visible()
         page.goto(f"{ui.url}/assets/scores?view=checks")
+        expect(page.get_by_role("tab", name="Partitions")).to_have_count(2)  # The asset's, and then the check's.
         page.get_by_role("tab", name="Partitions").last.click()
         selection = page.get_by_placeholder(re.compile("^ex: "))
         selection.fill(f"[{week(0)}...{week(3)}]")

@@ -69,6 +69,13 @@ def test_a_bad_patient_row_score_or_exclusion_holds_only_that_patient(clinic):
     assert held["score"] == "a row was rejected: clinical_scores.csv, row 10, ARAT_GRASP: '19' is outside 0 to 18"
 
 
+def test_an_exclusion_whose_id_a_spreadsheet_has_changed_holds_its_patient(clinic):
+    for patient in ("007", "08", "8"):
+        clinic.enrol(patient)
+    clinic.add("exclusions", "7", 201), clinic.add("exclusions", "8", 201)
+    assert reasons(clinic.write().publish(week(0))).keys() == {"007"}
+
+
 def edit(name, change):
     return lambda clinic: (clinic.data / name).write_text(change((clinic.data / name).read_text()))
 

@@ -185,6 +185,12 @@ def test_text_ids_order_sessions_of_one_moment(clinic):
     assert clinic.write().publish(day(7)).value("SELECT max(recent_adherence) FROM scores") == 0.75
 
 
+def test_an_accent_is_the_same_however_it_is_composed(clinic, clean):
+    path = filled(clinic).data / "sessions.csv"
+    path.write_text(path.read_text().replace("ñ", "n\u0303"))
+    assert_reads_as(clinic, clean)
+
+
 def test_dates_that_could_be_read_both_ways_need_the_setting(clinic):
     clinic.enrol("1")["START_DATE"] = "05/01/2026"
     assert re.search(r"patients.csv, row 2: 05/01/2026 .*date_order", clinic.write().errors())
