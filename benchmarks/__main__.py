@@ -143,7 +143,7 @@ def database(bench):
 
         bench.compare("Reading 1,000 × 12 from MariaDB, against its client", read, client_read, "3 ×")
         bench.compare("The whole `cdss run` from MariaDB", lambda: bench.run(cohort), client_read)
-        bench.cdss("stage")
+        bench.cdss("stage", "--week", NEXT_WEEK)
         staged, dump = ("prescription_staging", "recsys_metrics"), folder / "staged.sql"
         timed("mariadb-dump", *login, "--compact", "--no-create-info", f"--result-file={dump}", rgs.name, *staged)
 
@@ -153,7 +153,7 @@ def database(bench):
 
         bench.compare(
             "`cdss stage` of their week, against the client",
-            lambda: emptied(lambda: bench.cdss("stage")),
+            lambda: emptied(lambda: bench.cdss("stage", "--week", NEXT_WEEK)),
             lambda: emptied(lambda: timed("mariadb", *login, rgs.name, "-e", f"source {dump}")),
             "3 ×",
         )

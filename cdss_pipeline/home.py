@@ -69,9 +69,12 @@ class Home:
 
     def create(self) -> None:
         """Only a new home is made private, so that its owner may share it afterwards."""
+        taken = [folder for folder in (self.work, self.reports) if folder.exists()]
         self.check_format()
         if self._format_file.exists():
             return
+        if taken:
+            raise CdssError(f"{taken[0]} exists, and is not this program's. Give --home a folder of its own.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.path.stat().st_mode & stat.S_ISVTX:
             raise CdssError(f"{self.path} is shared by all users. Give --home a folder of its own.")

@@ -83,7 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
         "format", metavar="FORMAT", choices=["csv", "parquet", "xlsx", "rgs", "fhir"], help="%(choices)s"
     )
     export.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder to write to")
-    stage = command("stage", "write a week's plans to the RGS database, for review", week=latest)
+    stage = command("stage", "write a week's plans to the RGS database, for review", week="current")
     stage.add_argument("--dry-run", action="store_true", help="show what would be written")
     return parser
 

@@ -22,8 +22,14 @@ def main(options: Namespace) -> None:
     with home_run(options.data, home, say) as run:
         _read_inputs(run, home)
         ranges = _outdated(run, home) if options.outdated else [chosen_weeks(options, run) or run.weeks]
+        errors = []
         for weeks in ranges:
-            run_weeks(run, home, weeks)
+            try:
+                run_weeks(run, home, weeks)
+            except CdssError as error:  # One range's fault must not keep the others outdated.
+                errors.append(f"{str(weeks).capitalize()}: {error}" if len(ranges) > 1 else str(error))
+        if errors:
+            raise CdssError("\n".join(errors))
         if not ranges:
             say("No week is outdated or failed.")
 

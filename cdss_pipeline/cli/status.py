@@ -6,10 +6,9 @@ from cdss_pipeline.cli.console import say, say_table
 from cdss_pipeline.defs.instance import failed_weeks
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.status import week_statuses
+from cdss_pipeline.pipeline.status import week_statuses, weeks_in_force
 from cdss_pipeline.settings import load_settings
 from cdss_pipeline.warehouse.published import published_weeks
-from cdss_pipeline.weeks import monday_of, today
 
 
 def main(options: Namespace) -> int:
@@ -34,5 +33,5 @@ def main(options: Namespace) -> int:
         say("To recompute them: cdss run DATA --outdated")
     if "missing" in states.values():
         say("To fill a gap: cdss run DATA --from DATE --to DATE")
-    this_week = states.get(monday_of(today(load_settings(data).timezone)), "current")
-    return int(options.check and ("failed" in states.values() or this_week != "current"))
+    in_force = {states.get(week, "current") for week in weeks_in_force(load_settings(data))}
+    return int(options.check and ("failed" in states.values() or in_force != {"current"}))

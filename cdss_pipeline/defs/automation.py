@@ -7,25 +7,26 @@ from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.defs.instance import fail_killed_runs, week_tags
+from cdss_pipeline.defs.instance import fail_killed_runs, week_tags, weeks_last_failed
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.status import weeks_to_catch_up
+from cdss_pipeline.pipeline.status import weeks_in_force, weeks_to_catch_up
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.origin import input_signature
 from cdss_pipeline.sources.rgs_database import database_url
-from cdss_pipeline.weeks import Weeks, now, today
+from cdss_pipeline.weeks import Weeks, monday_of, now, today
 
 QUIET_SECONDS = 30  # For this long the input must stay as it is.
+RETRY_SECONDS = 3600
 FILE_POLL_SECONDS = 10
 DATABASE_POLL_SECONDS = 300
 
 
-def run_requests(home: Home, settings: Settings, first_week: date) -> list[dg.RunRequest]:
+def run_requests(home: Home, settings: Settings, first_week: date, *, in_force: bool = False) -> list[dg.RunRequest]:
     """The current week, and then any that were missed, apart, so that an old week's fault never holds up today's."""
     day = today(settings.timezone)
-    current = Weeks.holding(day)
-    ranges = [current] * (current.first >= first_week) + weeks_to_catch_up(home, first_week, day)
+    current, again = Weeks.holding(day), weeks_in_force(settings) if in_force else ()
+    ranges = [current] * (current.first >= first_week) + weeks_to_catch_up(home, first_week, day, again)
     return [dg.RunRequest(run_key=f"{weeks} at {now():%Y-%m-%dT%H:%M:%S}", tags=week_tags(weeks)) for weeks in ranges]
 
 
@@ -52,21 +53,23 @@ def input_sensor(job: Any, data: Path, home: Home, settings: Settings, first_wee
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def input_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Refreshes the current week when the input or the settings have changed, and have then stayed as they are."""
+        """Refreshes the plans in force once changed input or settings have settled, and hourly after a failure."""
         fail_killed_runs(context.instance, home)
         try:
             signature = input_signature(data, settings)
         except (CdssError, OSError) as error:
             signature = str(error)  # A change like any other: the run that follows reports it.
-        state = json.loads(context.cursor or "{}")
+        state, moment = json.loads(context.cursor or "{}"), now().timestamp()
         if signature != state.get("seen"):
-            state |= {"seen": signature, "since": now().timestamp()}
-        if signature == state.get("handled"):
-            return dg.SensorResult(skip_reason="The input has not changed.", cursor=json.dumps(state))
-        if now().timestamp() - state["since"] < QUIET_SECONDS:
+            state |= {"seen": signature, "since": moment}
+        if moment - state["since"] < QUIET_SECONDS:
             return dg.SensorResult(skip_reason="The input may still be being written.", cursor=json.dumps(state))
-        return dg.SensorResult(
-            run_requests(home, settings, first_week), cursor=json.dumps(state | {"handled": signature})
-        )
+        wanted = signature != state.get("handled")
+        if wanted or moment - state["looked"] >= RETRY_SECONDS:
+            wanted = wanted or monday_of(today(settings.timezone)) in weeks_last_failed(context.instance)
+            state |= {"handled": signature, "looked": moment}
+        if not wanted:
+            return dg.SensorResult(skip_reason="The input has not changed.", cursor=json.dumps(state))
+        return dg.SensorResult(run_requests(home, settings, first_week, in_force=True), cursor=json.dumps(state))
 
     return input_changed

@@ -19,6 +19,7 @@ from cdss_pipeline.pipeline.graph import STEPS
 from cdss_pipeline.pipeline.run import Run
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import first_enrolment
+from cdss_pipeline.warehouse.published import published_weeks
 from cdss_pipeline.warehouse.weekly_tables import WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import Weeks, today
 
@@ -39,6 +40,8 @@ def code_location(data: Path, home: Home) -> dg.Definitions:
     with suppress(CdssError, OSError):
         settings = load_settings(data)
         enrolment = first_enrolment(data, settings)
+    with suppress(CdssError, OSError):
+        enrolment = enrolment or min((row["week"] for row in published_weeks(home)), default=None)
     day = today(settings.timezone)
     weeks = Weeks.holding(min(enrolment or day, day), day)
     definitions = build_definitions(data, home, settings, weeks, staging=settings.stage_plans)

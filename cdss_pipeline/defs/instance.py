@@ -89,14 +89,18 @@ def fail_killed_runs(instance: dg.DagsterInstance, home: Home) -> None:
 
 
 def failed_weeks(home: Home) -> set[date]:
-    """The weeks whose latest attempt at publishing failed."""
     if not home.dagster.exists():
         return set()
-    finished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE])
-    failed: dict[date, bool] = {}
     with open_instance(home) as instance:
         fail_killed_runs(instance, home)
-        for run in instance.get_runs(finished, limit=_RUNS_CONSULTED):  # The newest come first.
-            if not run.asset_selection or PUBLICATION in run.asset_selection:
-                failed = dict.fromkeys(weeks_of(run) or (), run.is_failure) | failed
+        return weeks_last_failed(instance)
+
+
+def weeks_last_failed(instance: dg.DagsterInstance) -> set[date]:
+    """The weeks whose latest attempt at publishing failed."""
+    finished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE])
+    failed: dict[date, bool] = {}
+    for run in instance.get_runs(finished, limit=_RUNS_CONSULTED):  # The newest come first.
+        if not run.asset_selection or PUBLICATION in run.asset_selection:
+            failed = dict.fromkeys(weeks_of(run) or (), run.is_failure) | failed
     return {week for week in failed if failed[week]}

@@ -40,6 +40,8 @@ class Staged:
     sessions: list[Session] = field(default_factory=list)
     row_ids: list[int] = field(default_factory=list)
     acted_on: bool = False
+    measured: set[str] = field(default_factory=set)
+    """The plans that have metrics. These are written last, so such a plan was once staged whole."""
 
     @property
     def plan_ids(self) -> set[str]:
@@ -108,7 +110,7 @@ def _reconcile(plans: dict[str, list[Session]], staged: dict[str, Staged], ours:
             found.acted_on and plan and found.plan_ids == {plan[0].plan_id}
         ):
             outcome.unchanged.append(patient)
-        elif found.acted_on:
+        elif found.acted_on or (plan and found.plan_ids == {plan[0].plan_id} <= found.measured):  # Or edited them.
             outcome.differences.append(_difference(patient, found.sessions, plan))
         else:
             (outcome.replaced if plan else outcome.withdrawn).append(patient)
@@ -120,7 +122,7 @@ def _difference(patient: str, staged: Sequence[Session], plan: Sequence[Session]
     changes = [
         f"{verb} {listed(sorted(days), most=12)}" for verb, days in (("adds", new - old), ("drops", old - new)) if days
     ]
-    change = f"The plan now {' and '.join(changes) or 'has other dates, another length or another id'}"
+    change = f"Against them, the plan {' and '.join(changes) or 'has other dates, another length or another id'}"
     change = change if plan else "There is now no plan"
     return f"Patient {patient}: a clinician has acted on the staged rows, so they stay. {change}."
 
@@ -158,6 +160,10 @@ def _read_staged(rgs: "Connection", week: date, *, lock: bool) -> dict[str, Stag
         staged[patient].sessions.append(Session(*(cell or "" for cell in content)))
         staged[patient].row_ids.append(row_id)
         staged[patient].acted_on |= str(status).strip().upper() != PENDING
+    metrics = f"SELECT {_IDS} FROM recsys_metrics WHERE {_within('recsys_metrics', week)}"
+    for patient, plan_id in rgs.exec_driver_sql(f"{metrics} GROUP BY PATIENT_ID, RECOMMENDATION_ID") if staged else ():
+        if patient in staged:
+            staged[patient].measured.add(plan_id)
     return dict(staged)
 
 

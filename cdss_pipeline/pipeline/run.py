@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 from cdss_pipeline import __version__
@@ -24,10 +24,12 @@ from cdss_pipeline.warehouse.ledger import WHOLE, Entries, Entry
 from cdss_pipeline.warehouse.publish import Provenance, publishing, write_context, write_results
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import transaction
-from cdss_pipeline.warehouse.weekly_tables import WEEKLY_TABLES
+from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS, WEEKLY_TABLES
 from cdss_pipeline.warehouse.work import INPUTS, Work
 from cdss_pipeline.weeks import Weeks, today
 from cdss_pipeline.wording import listed
+
+_UPSTREAM = dict.fromkeys(INPUT_TABLES, ()) | {step.table: step.upstream for step in STEPS}
 
 
 class Run:
@@ -57,14 +59,14 @@ class Run:
         if snapshot.fingerprint:
             with transaction(self.work.db):
                 for table in INPUT_TABLES:
-                    entry = Entry(snapshot.fingerprint, self._basis((), WHOLE, {}), self.run_id, checked=True)
+                    entry = Entry(snapshot.fingerprint, self._basis(table, WHOLE, {}), self.run_id, checked=True)
                     ledger.record(self.work.db, table, {WHOLE: entry})
         self._snapshot = snapshot
         return snapshot
 
     def materialize(self, step: Step) -> None:
         entries = self._require(step.upstream)
-        bases = {week: self._basis(step.upstream, week, entries) for week in self._weeks_of(step.table)}
+        bases = {week: self._basis(step.table, week, entries) for week in self._weeks_of(step.table)}
         if isinstance(step, WeeklyStep):
             self.work.replace_weeks(step.table, self.weeks, step.compute(self.context), bases, self.run_id)
         elif isinstance(step, WholeStep):
@@ -97,11 +99,11 @@ class Run:
 
     def publish(self, home: Home) -> dict[date, int]:
         """Publish all the run's weeks or none. Returns each week's number of new revisions."""
-        entries = self._require((*INPUT_TABLES, *(step.table for step in STEPS)))
+        entries = self._require(list(_UPSTREAM))
         if stale := self._stale(entries):
             raise CdssError(
-                f"Nothing was published: {listed(stale)} came from other input, settings or upstream results than are "
-                f"stored now, for {self.weeks}. Materialize them and all that follows, or the whole graph."
+                f"Nothing was published: {listed(stale)} came from another day, or other input, settings or "
+                f"upstream results than now, for {self.weeks}. Materialize them and all that follows, or the whole graph."
             )
         provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version)
         really_prescribed = prescribed(self.context)  # A transaction sees only the tables made before it.
@@ -119,12 +121,11 @@ class Run:
                 self.context.forget(table)
 
     def _stale(self, entries: Entries) -> list[str]:
-        upstream = dict.fromkeys(INPUT_TABLES, ()) | {step.table: step.upstream for step in STEPS}
         stale = [
             table.name
-            for table, sources in upstream.items()
+            for table in _UPSTREAM
             if any(
-                entries[table.name, week].basis != self._basis(sources, week, entries) for week in self._weeks_of(table)
+                entries[table.name, week].basis != self._basis(table, week, entries) for week in self._weeks_of(table)
             )
         ]
         # Rows that an earlier run checked must still be the rows that it checked.
@@ -138,8 +139,11 @@ class Run:
     def _weeks_of(self, table: Table) -> list[date]:
         return list(self.weeks) if table in WEEKLY_TABLES else [WHOLE]
 
-    def _basis(self, upstream: Sequence[Table], week: date, entries: Entries) -> str:
-        versions = [(entries.get((table.name, week)) or entries[table.name, WHOLE]).version for table in upstream]
+    def _basis(self, table: Table, week: date, entries: Entries) -> str:
+        versions = [(entries.get((each.name, week)) or entries[each.name, WHOLE]).version for each in _UPSTREAM[table]]
+        if table is DUE_PATIENTS:  # Until the last anchor day of a week, who is due depends on the day.
+            last_anchor = week + timedelta(days=6 if self.settings.week_anchor == "enrolment" else 0)
+            versions.append(str(min(self.today, last_anchor)))
         return hashlib.sha256(repr([__version__, self.settings.recorded, versions]).encode()).hexdigest()[:32]
 
     def _require(self, tables: Sequence[Table], *, checked: bool = True) -> Entries:

@@ -1,7 +1,7 @@
 """Which weeks are current, missing, failed or outdated."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,11 +10,11 @@ from typing import Literal
 from cdss_pipeline import __version__
 from cdss_pipeline.home import Home
 from cdss_pipeline.pipeline.run import Run, scratch_run
-from cdss_pipeline.settings import load_settings
+from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.warehouse.publish import changed_results
 from cdss_pipeline.warehouse.published import Record, attach_published, published_weeks
 from cdss_pipeline.warehouse.sql import scalar
-from cdss_pipeline.weeks import WEEK, Weeks, consecutive, monday_of
+from cdss_pipeline.weeks import WEEK, Weeks, consecutive, monday_of, today
 from cdss_pipeline.wording import counted, listed
 
 
@@ -69,9 +69,15 @@ def _outdated(run: Run, home: Home, published: dict[date, Record]) -> dict[date,
     return outdated
 
 
-def weeks_to_catch_up(home: Home, first_week: date, today: date) -> list[Weeks]:
+def weeks_in_force(settings: Settings) -> Weeks:
+    """A plan that starts in mid-week runs on into the next."""
+    day = today(settings.timezone)
+    return Weeks.holding(day - WEEK if settings.week_anchor == "enrolment" else day, day)
+
+
+def weeks_to_catch_up(home: Home, first_week: date, day: date, again: Iterable[date] = ()) -> list[Weeks]:
     """Past weeks since the first published one that are missing, or were published before all their plans were due."""
     published = published_weeks(home)
-    start, end = max(published[0]["week"], first_week) if published else today, monday_of(today) - WEEK
-    complete = {row["week"] for row in published if not row["next_due"]}
+    start, end = max(published[0]["week"], first_week) if published else day, monday_of(day) - WEEK
+    complete = {row["week"] for row in published if not row["next_due"]} - set(again)
     return consecutive(set(Weeks(start, end)) - complete) if start <= end else []

@@ -22,10 +22,8 @@ def unique_keys(table: Table) -> Invariant:
     return Invariant("keys_are_unique", f"No two rows share {key}, and each belongs to a patient who is due.", test)
 
 
-def _enrolled(batch: Batch) -> str:
-    return f"""SELECT *, week + {anchor_offset(batch.settings)} AS anchor
-        FROM (SELECT DATE '{batch.weeks.first}' + 7 * i::INTEGER AS week FROM range({len(batch.weeks)}) t(i)),
-            patients"""
+def _mondays(batch: Batch) -> str:
+    return f"SELECT DATE '{batch.weeks.first}' + 7 * i::INTEGER AS week FROM range({len(batch.weeks)}) t(i)"
 
 
 def _accounted_for(batch: Batch) -> Verdict:
@@ -33,7 +31,7 @@ def _accounted_for(batch: Batch) -> Verdict:
         batch,
         f"""SELECT week, patient_key, expected.first_day = stored.plan_start AS holds FROM (
             SELECT week, patient_key, CASE WHEN start_date > anchor THEN start_date ELSE anchor END AS first_day
-            FROM ({_enrolled(batch)})
+            FROM (SELECT *, week + {anchor_offset(batch.settings)} AS anchor FROM ({_mondays(batch)}), patients)
             WHERE {batch.scope} AND first_day - week < 7 AND coalesce(first_day <= end_date, true)
               AND (first_day <= DATE '{batch.today}' OR first_day = start_date)
         ) expected FULL JOIN (FROM due_patients WHERE {batch.scope} AND {batch.weeks.sql}) stored
@@ -43,18 +41,18 @@ def _accounted_for(batch: Batch) -> Verdict:
 
 def _export_is_current(batch: Batch) -> Verdict:
     closed = [str(monday_of(day)) for day in batch.settings.closed_weeks]
-    # While a week runs, each patient's own prior week counts. Afterwards it is judged as a whole, by its Monday.
+    # Plans that start on any day of the week are judged by the latest seven days, for as long as their week runs.
+    running = f"week = DATE '{monday_of(batch.today)}' AND {batch.settings.week_anchor == 'enrolment'}"
     return of_query(
         batch,
-        f"""WITH stale AS (
-            SELECT week FROM (
-                SELECT *, CASE WHEN week = DATE '{monday_of(batch.today)}' THEN anchor ELSE week END - 7 AS prior_start
-                FROM ({_enrolled(batch)})
-                WHERE week > coalesce((SELECT day FROM newest_session), DATE '0001-01-01'))
-            WHERE start_date <= prior_start AND coalesce(end_date >= prior_start + 6, true)
-              AND prior_start + 7 <= DATE '{batch.today}'
-              AND coalesce(prior_start > (SELECT day FROM newest_session), true)
-              AND NOT list_contains({closed}::DATE[], week - 7)
+        f"""WITH silent AS (
+            SELECT week, CASE WHEN {running} THEN DATE '{batch.today}' ELSE week END - 7 AS first_day
+            FROM ({_mondays(batch)})
+            WHERE coalesce(first_day > (SELECT day FROM newest_session), true) AND week <= DATE '{batch.today}'
+              AND NOT list_has_any({closed}::DATE[], [week - 7, date_trunc('week', first_day + 6)::DATE])
+        ), stale AS (
+            SELECT week FROM silent, patients WHERE start_date <= first_day
+                   AND coalesce(end_date >= first_day + 6, true)
             GROUP BY week HAVING count(*) >= {STALE_EXPORT_PATIENTS})
         SELECT week, patient_key, week NOT IN (SELECT week FROM stale) AS holds FROM due_patients""",
     )

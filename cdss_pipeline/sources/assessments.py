@@ -10,10 +10,10 @@ from cdss_pipeline.sources.rejections import claim_lookalikes, note_left_out, re
 from cdss_pipeline.sources.scales import Subscale
 from cdss_pipeline.sources.staging import PATIENT_ID, Field, Rule, Staging, named, row_shape
 from cdss_pipeline.text import spelling
-from cdss_pipeline.warehouse.sql import column, literal, scalar
+from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 from cdss_pipeline.wording import listed
 
-DATE = named("EVALUATION_DATE", Kind.MOMENT, "ASSESSMENT_DATE", "EVAL_DATE", optional=True)
+DATE = named("EVALUATION_DATE", Kind.MOMENT, "ASSESSMENT_DATE", "EVAL_DATE", "DATE", optional=True)
 
 
 def load_assessments(
@@ -35,6 +35,8 @@ def load_assessments(
         db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)"
     )
     note_left_out(findings, "clinical_scores", others)
+    if len(raws) > 1:
+        _drop_corrected_rows(db, list(scores.values()))
     rows = "SELECT file, row, problems, patient_id, evaluation_date::DATE AS affects_from FROM score_rows"
     reject(db, findings, "clinical_scores", rows)
     db.execute(
@@ -46,9 +48,28 @@ def load_assessments(
               FROM score_rows WHERE problems IS NULL)
         JOIN planned USING (patient_id) WHERE score IS NOT NULL GROUP BY ALL"""
     )
+    undated = "SELECT count(*) FROM score_rows WHERE evaluation_date IS NULL GROUP BY patient_id"
+    if scalar(db, f"SELECT max(#1) > 1 FROM ({undated})"):
+        message = f"{raws[-1].name}: some patients have several undated assessments, and the later row counts."
+        findings.add("clinical_scores", "warning", f"{message} Give each its EVALUATION_DATE.")
     if never := column(db, "SELECT subscale FROM subscales ANTI JOIN clinical_scores USING (subscale) ORDER BY ALL"):
         message = f"{raws[-1].name}: nobody has a score for {listed(never)}, so PPF leaves it out."
         findings.add("clinical_scores", "warning", f"{message} If it has another spelling, add that under `keys:`.")
+
+
+def _drop_corrected_rows(db: Db, scores: Sequence[Field]) -> None:
+    """A bad row no longer holds its patient once a later file has all of its scores for that date."""
+    replaced = (
+        f"""(later.{score.name} IS NOT NULL
+            OR (earlier.{score.name} IS NULL AND NOT contains(earlier.problems, to_json({literal(score.headers[0])}))))"""
+        for score in scores
+    )
+    db.execute(
+        f"""DELETE FROM score_rows earlier USING score_rows later
+        WHERE earlier.problems IS NOT NULL AND earlier.file < later.file AND earlier.patient_id = later.patient_id
+          AND earlier.evaluation_date::DATE IS NOT DISTINCT FROM later.evaluation_date::DATE
+              AND {" AND ".join(replaced)}"""
+    )
 
 
 def _check_headers(raw: RawTable, scores: Sequence[Field], findings: Findings) -> None:

@@ -10,7 +10,7 @@ from cdss_pipeline.settings import DateOrder
 from cdss_pipeline.warehouse.sql import literal
 from cdss_pipeline.weeks import FIRST_YEAR, WEEKDAYS
 
-BLANKS = ("", "NULL", "\\N", "NA", "N/A", "#N/A", "<NA>", "NAN", "NAT", "NONE")
+BLANKS = ("", "NULL", "\\N", "NA", "N/A", "<NA>", "NAN", "NAT", "NONE")
 NEEDS_DATE_ORDER = "these dates need their order settled"
 # Two-digit years are taken only after / or . since 26-01-05 may well begin with the year.
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})(?:[-/.](\d{4})|[/.](\d\d))($|[ T,].*)"

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,7 @@ from cdss_pipeline.warehouse.sql import Db
 
 DELIMITERS = ",;\t|"
 BLOCK_BYTES = 4 << 20  # Also the limit on a row's length.
+_ID = re.compile(r" ?[\w.-]{0,40}\d[\w.-]{0,40} ?")
 _NON_ASCII = bytes(range(128, 256))
 
 
@@ -31,7 +33,8 @@ def read_delimited(path: Path, name: str) -> RawTable:
         for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter), [])
             if len(cells) > 1 and is_header(cells):
-                source = _DelimitedFile(path, name, encoding, delimiter, number, len(cells))
+                key = next(index for index, cell in enumerate(cells) if is_header([cell]))
+                source = _DelimitedFile(path, name, encoding, delimiter, number, len(cells), key)
                 return RawTable(name, cells, source.scan, source.faults)
     raise no_header(name)
 
@@ -44,11 +47,12 @@ class _DelimitedFile:
     delimiter: str
     header_row: int
     width: int
+    key: int
+    """The position of an id column."""
     faults: list[str] = field(default_factory=list)
 
     def scan(self, db: Db, positions: Sequence[int]) -> duckdb.DuckDBPyRelation:
-        # The last column is always read, because a quote left open in it swallows the rest of the file.
-        columns = sorted({*positions, self.width - 1})
+        columns = list(positions)
         schema = pa.schema([*((f"c{i}", pa.string()) for i in columns), ("row", pa.int64())])
         return db.from_arrow(pa.RecordBatchReader.from_batches(schema, self._guarded(columns, schema)))
 
@@ -93,36 +97,65 @@ class _DelimitedFile:
                 strings_can_be_null=True,
             ),
         )
-        next_row, last_cell = self.header_row, None
+        next_row, whole_rows = self.header_row, -1  # The header is one.
         for batch in reader:
             if not len(batch):
                 continue
             rows = np.arange(next_row, next_row + len(batch) + len(ragged))
             rows = rows[~np.isin(rows, list(ragged))][: len(batch)]
-            next_row, last_cell = int(rows[-1]) + 1, batch.column(wanted[-1])[-1].as_py()
+            next_row, whole_rows = int(rows[-1]) + 1, whole_rows + len(batch) - batch.column(0).null_count
             yield batch.append_column("row", pa.array(rows)).slice(int(rows[0] == self.header_row))
-        if "\n" in (last_cell or "") and not self._ending().rstrip().endswith('"'):
-            raise CdssError(f"{self.name}, row {next_row - 1}: a quote is never closed. Close it or remove it.")
+        last_row = max([next_row - 1, *ragged])
+        if self._has_quotes_and_more_lines_than(last_row):
+            self._refuse_swallowed_rows()
         if ragged:
-            yield self._padded(ragged, columns, schema, last_row=max(next_row - 1, *ragged))
+            padded = self._padded(ragged, last_row, some_are_whole=whole_rows > 0)
+            rows_by_name = [{"row": n, **{f"c{i}": cells[i] for i in columns}} for n, cells in padded.items()]
+            yield pa.RecordBatch.from_pylist(rows_by_name, schema)
 
-    def _padded(self, ragged: dict[int, str], columns: list[int], schema: pa.Schema, last_row: int) -> pa.RecordBatch:
-        """Rows typed without their trailing blanks, or with extra ones."""
-        rows = []
-        for number, text in ragged.items():
-            cells = next(csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter, strict=True), [])
-            if any(cell.strip() for cell in cells[self.width :]):
+    def _padded(self, ragged: dict[int, str], last_row: int, *, some_are_whole: bool) -> dict[int, list[str]]:
+        """Rows typed without their trailing blanks, or a file in which every row has extra ones."""
+        rows = {n: next(self._reader(io.StringIO(text, newline="")), []) for n, text in ragged.items()}
+        filled = {number: cells for number, cells in rows.items() if "".join(cells).strip()}
+        usual = self.width if some_are_whole else max(self.width, min(map(len, filled.values()), default=0))
+        for number, cells in filled.items():
+            if len(cells) > usual or "".join(cells[self.width :]).strip():
                 raise CdssError(
                     f"{self.name}, row {number}: it has {len(cells)} values under {self.width} columns. "
                     f"Put quotes around values that hold {self.delimiter!r}."
                 )
-            if number == last_row and len(cells) < self.width and text.strip() and self._ending()[-1] not in "\r\n":
+            if number == last_row and len(cells) < self.width and self._ending()[-1] not in "\r\n":
                 raise CdssError(
                     f"{self.name}: it stops in the middle of row {number}, so it looks truncated. Export it again; "
                     "if the row is whole, end it with a line break."
                 )
-            rows.append({"row": number, **{f"c{i}": cells[i] for i in columns if i < len(cells)}})
-        return pa.RecordBatch.from_pylist(rows, schema)
+        return {number: cells + [""] * self.width for number, cells in filled.items()}
+
+    def _has_quotes_and_more_lines_than(self, rows: int) -> bool:
+        def blocks() -> Iterator[bytes]:
+            with self.path.open("rb") as file:
+                yield from iter(lambda: file.read(BLOCK_BYTES), b"")
+
+        if not any(b'"' in block for block in blocks()):
+            return False
+        ending = b"\n" if b"\n" in next(blocks()) else b"\r"
+        return sum(block.count(ending) for block in blocks()) + (self._ending()[-1] not in "\r\n") > rows
+
+    def _refuse_swallowed_rows(self) -> None:
+        """A stray quote makes one value of all the rows up to the next quote. Real text seldom looks like a row."""
+        with self.path.open(encoding=self.encoding, errors="replace", newline="") as file:
+            for number, cells in enumerate(self._reader(file), start=1):
+                for line in (line for cell in cells for line in cell.splitlines()[1:]):
+                    values = line.split(self.delimiter)
+                    if len(values) > max(self.key, 1, self.width // 2) and _ID.fullmatch(values[self.key]):
+                        raise CdssError(
+                            f"{self.name}, row {number}: a quote is not closed, so the next rows would be read as "
+                            "part of its text. Close it or remove it."
+                        )
+
+    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
+        return csv.reader(lines, delimiter=self.delimiter)
 
     def _ending(self) -> str:
         with self.path.open("rb") as file:

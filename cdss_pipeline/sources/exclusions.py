@@ -38,7 +38,8 @@ def load_exclusions(stage: Staging, raws: Sequence[RawTable], findings: Findings
         f"""DELETE {strangers};
         DELETE FROM exclusion_rows earlier USING exclusion_rows later
         WHERE earlier.file < later.file AND earlier.patient_id = later.patient_id
-          AND earlier.protocol_id = later.protocol_id AND earlier.from_date IS NOT DISTINCT FROM later.from_date;
+          AND earlier.protocol_id = later.protocol_id
+          AND (earlier.from_date IS NOT DISTINCT FROM later.from_date OR earlier.problems IS NOT NULL);
         INSERT INTO exclusions
         SELECT DISTINCT patient_key, protocol_id, from_date::DATE, until_date::DATE, reason
         FROM exclusion_rows JOIN planned USING (patient_id) WHERE problems IS NULL"""

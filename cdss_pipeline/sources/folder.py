@@ -22,6 +22,7 @@ TABLES = (
     "exclusions",
 )
 YAML_FILES = ("mapping", "scales", "protocol_whitelist", "cdss")
+_OPTIONAL_YAML = {"WHITELIST": "protocol_whitelist", "SCALE": "scales", "CDSS": "cdss", "SETTING": "cdss"}
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 32 << 30
 # What editors, file managers and unfinished downloads leave behind.
@@ -69,20 +70,20 @@ class DataFolder:
             raise CdssError(f"{table} has over {MAX_FILES:,} files, the limit. Merge them.")
         return [self._open(path) for path in files]
 
-    def refuse_near_misses(self) -> None:
-        """`exclusion.csv` must not pass for a folder that has no exclusions."""
-        present = {spelling(path.stem) for path in self._known()}
-        absent = {spelling(name): name for name in ("exclusions", "scales", "protocol_whitelist", "cdss")}
-        absent = {spelled: name for spelled, name in absent.items() if spelled not in present}
-        for path in _listing(self.path):
-            stem = spelling(path.name.split(".")[0])
-            if path.is_dir() or path in self._known() or path.suffix.lower() not in (*_READERS, *yaml_files.SUFFIXES):
-                continue
-            close = [name for name in absent if name in stem] + difflib.get_close_matches(stem, absent, cutoff=0.7)
-            if close:
-                name = absent[close[0]]
-                right = name + (".yaml" if name in YAML_FILES else path.suffix)
-                raise CdssError(f"{path.name} would not be read. Rename it to {right}, or move it out of the folder.")
+    def unread(self) -> list[str]:
+        """Files that look like input but are not read. `exclusion.csv` must not pass for having no exclusions."""
+        known, names = self._known(), []
+        for path in (path for path in _listing(self.path) if path not in known):
+            stem, is_yaml = spelling(path.name.split(".")[0]), path.suffix.lower() in yaml_files.SUFFIXES
+            for core, right in _OPTIONAL_YAML.items() if is_yaml else [("EXCLUSION", "exclusions")]:
+                if core in stem or difflib.get_close_matches(stem, [core], cutoff=0.7):
+                    raise CdssError(
+                        f"{path.name} would not be read. Rename it to {right}{path.suffix} or merge it into that, "
+                        "or move it out of the folder."
+                    )
+            if is_yaml or path.suffix.lower() in _READERS:
+                names.append(path.name)
+        return names
 
     def signature(self) -> str:
         """Changes when any input file does, and costs no reading."""
@@ -112,13 +113,11 @@ class DataFolder:
         configuration = [yaml_files.find_yaml(self.path, stem) for stem in YAML_FILES]
         return [path for table in TABLES for path in self._entries(table)] + [p for p in configuration if p]
 
-    @staticmethod
-    def _files(entries: list[Path]) -> list[Path]:
-        nested = (_listing(entry, "**/*") if entry.is_dir() else [entry] for entry in entries)
-        return [path for paths in nested for path in paths if not path.is_dir()]
+    def _files(self, entries: list[Path]) -> list[Path]:
+        return [path for entry in entries for path in (self._files(_listing(entry)) if entry.is_dir() else [entry])]
 
 
-def _listing(folder: Path, pattern: str = "*") -> list[Path]:
+def _listing(folder: Path) -> list[Path]:
     """By name, as a file manager sorts them: week9 comes before week10."""
-    paths = [p for p in folder.glob(pattern) if not any(map(_LITTER.search, p.relative_to(folder).parts))]
-    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(p).lower()), p))
+    paths = [path for path in folder.iterdir() if not _LITTER.search(path.name)]
+    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), p.name.lower()), p))

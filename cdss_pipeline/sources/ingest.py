@@ -75,7 +75,8 @@ def _load(stage: Staging, origin: Origin, findings: Findings, today: date) -> da
         if table not in (SESSIONS, PRESCRIPTIONS):
             db.execute(f"CREATE TABLE {table.name} ({table.stored_definition})")
     with findings.gathering("exclusions"):
-        origin.folder.refuse_near_misses()
+        if others := origin.folder.unread():
+            findings.add("patients", "warning", f"Not read, as no input has that name: {listed(others)}.")
     if unread := origin.unread_files:
         findings.add("patients", "warning", f"The RGS database is read, and not the folder's {listed(unread)}.")
 

@@ -8,6 +8,7 @@ from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import reject
 from cdss_pipeline.sources.staging import PATIENT_ID, Rule, Staging, named, problem, row_shape
+from cdss_pipeline.text import spelling
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 from cdss_pipeline.wording import listed
 
@@ -29,6 +30,11 @@ _RULES = (
 def stage_patients(stage: Staging, raws: Sequence[RawTable], findings: Findings, *, with_scores: bool) -> None:
     """Fills `patient_rows` with the rows that count: those of the study, from each patient's latest file."""
     db, study = stage.db, stage.settings.study_id
+    for raw in raws:
+        if RECOMMEND.position(raw) is None and (near := [h for h in raw.headers if spelling(h).startswith("RECOM")]):
+            raise CdssError(
+                f"{raw.name}: {near[0]!r} would not be read. Rename it to RECOMMEND, or to something unlike it."
+            )
     fields = [
         *(PATIENT_ID, START, END, RECOMMEND),
         named("STUDY_ID", Kind.LABEL, optional=study is None),
@@ -81,6 +87,8 @@ def _choose_study(db: Db, name: str, study: str | None, findings: Findings) -> N
                 "patients", "note", f"{name}: all of the studies {listed(studies)} get plans; study_id picks one."
             )
     elif study in studies:
+        if blank := column(db, "SELECT patient_id FROM patient_rows WHERE study_id IS NULL ORDER BY ALL"):
+            findings.add("patients", "warning", f"{name}: {listed(blank)} get no plans, having no STUDY_ID.")
         db.execute(f"DELETE FROM patient_rows WHERE study_id IS DISTINCT FROM {literal(study)}")
     else:
         raise CdssError(

@@ -16,7 +16,9 @@ _VALUES = {
 }
 
 
-def resolve_repeats(db: Db) -> None:
+def resolve_repeats(db: Db, *, several_files: bool) -> None:
+    if several_files:
+        _supersede_sessions_without_ids(db)
     # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
     with ThreadPoolExecutor() as pool:
         repeats = {kind: pool.submit(repeated, _ids(db, kind)) for kind in _VALUES}
@@ -24,6 +26,18 @@ def resolve_repeats(db: Db) -> None:
         if len(again.result()):
             db.register("again", pa.table({f"{kind}_id": again.result()}))
             _resolve(db, kind)
+
+
+def _supersede_sessions_without_ids(db: Db) -> None:
+    """Above all a NOT_PERFORMED row, when a later export has that day's session after all."""
+    db.execute(
+        f"""UPDATE {PACKED} SET state = state - {FLAGS["has_session"]} WHERE origin IN (
+            SELECT earlier.origin FROM session_rows earlier JOIN session_rows later
+              ON earlier.prescription_id = later.prescription_id
+                  AND earlier.session_date::DATE = later.session_date::DATE
+            WHERE earlier.has_session AND earlier.session_id < 0 AND earlier.session_label IS NULL AND later.has_session
+              AND earlier.file < later.file AND (NOT earlier.performed OR earlier.session_date = later.session_date))"""
+    )
 
 
 def _ids(db: Db, kind: str) -> Ints:

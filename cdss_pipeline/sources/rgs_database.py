@@ -1,4 +1,4 @@
-"""Connecting to the RGS database. Its URL holds a password, so no message ever repeats any part of it."""
+"""Connecting to the RGS database. Its URL holds a password, so no message ever repeats it."""
 
 import os
 from collections.abc import Iterator

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
+from cdss_pipeline.sources.assessments import DATE
 from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.raw import RawTable, from_arrow
 from cdss_pipeline.sources.rejections import reject
@@ -40,7 +41,7 @@ def trial_scores(db: Db, subscales: Sequence[Subscale], findings: Findings) -> l
     )
 
     # Two spellings that disagree make a value that cannot be read, which holds the patient.
-    wanted = {"EVALUATION_DATE": ("EVALUATION_DATE",)} | {subscale.name: subscale.spellings for subscale in subscales}
+    wanted = {"EVALUATION_DATE": DATE.headers} | {subscale.name: subscale.spellings for subscale in subscales}
     cells = (
         f"string_agg(DISTINCT value, ' or ') FILTER (spelled IN ({', '.join(literal(spelling(n)) for n in names)}))"
         f" AS {identifier(header)}"

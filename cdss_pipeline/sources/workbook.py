@@ -40,10 +40,11 @@ def _read(book: openpyxl.Workbook, path: Path, name: str) -> RawTable:
             sheets[sheet.title] = header, rows
     if not sheets:
         raise no_header(name)
-    titles = [title for title in sheets if spelling(title) == spelling(path.stem)] or list(sheets)
+    titles = [title for title in sheets if spelling(title).startswith(spelling(path.stem))] or list(sheets)
     if len(titles) > 1:
         raise CdssError(
-            f"{name}: the sheets {titles[0]!r} and {titles[1]!r} both hold a table. Name the right one {path.stem!r}."
+            f"{name}: the sheets {titles[0]!r} and {titles[1]!r} both hold a table. Merge them, "
+            f"or give only the right one a name that begins with {path.stem!r}."
         )
     header, body = sheets[titles[0]]
     filled = {number: cells for number, cells in body if any(cells)}

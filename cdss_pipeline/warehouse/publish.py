@@ -6,7 +6,7 @@ Readers keep the file that they opened, so they neither block a run nor see half
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -54,8 +54,11 @@ def publishing(home: Home, work: Work) -> Iterator[Db]:
 
     history = work.scratch / "published_history.duckdb"
     _share(work.file(SESSION_HISTORY.name), history)
+    for path in (history, draft):
+        path.chmod(0o440)
+        with suppress(PermissionError):  # The group that may enter the home may read its results.
+            os.chown(path, -1, home.path.stat().st_gid)
     replace_durably(history, home.history)
-    draft.chmod(0o440)
     discard(home.published, keep_database=True)
     replace_durably(draft, home.published)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.files import replace_durably
 from cdss_pipeline.warehouse import ledger
 from cdss_pipeline.warehouse.input_tables import DERIVED_TABLES, INPUT_TABLES
@@ -121,13 +122,19 @@ class Work:
 
     def _tidy(self) -> None:
         self.folder.parent.mkdir(mode=0o700, exist_ok=True)
-        for leftover in (*self.folder.parent.iterdir(), self.scratch):
+        for leftover in (*self.folder.parent.glob("[0-9a-f]" * 8), self.scratch):
             if leftover != self.folder:  # Another folder is another release's layout.
                 shutil.rmtree(leftover, ignore_errors=True)
         self.scratch.mkdir(parents=True)
 
     def _attach(self, name: str) -> None:
-        attach(self.db, self.file(name), f"{name}_file", "READ_WRITE" if name == _WEEKS else "READ_ONLY")
+        try:
+            attach(self.db, self.file(name), f"{name}_file", "READ_WRITE" if name == _WEEKS else "READ_ONLY")
+        except duckdb.Error as error:
+            raise CdssError(
+                f"{str(error).splitlines()[0]}\nClose any program that has {self.file(name)} open, and check the free "
+                f"disk space. If the file is damaged, delete {self.folder.parent}; a run rebuilds it."
+            ) from error
         self._attached.insert(0 if name == INPUTS else len(self._attached), name)
         self.see_all(self.db)
 

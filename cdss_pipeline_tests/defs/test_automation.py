@@ -6,7 +6,7 @@ import pytest
 from dagster._utils.schedules import schedule_execution_time_iterator
 
 from cdss_pipeline.defs.build import code_location
-from cdss_pipeline.defs.instance import weeks_of
+from cdss_pipeline.defs.instance import week_tags, weeks_of
 from cdss_pipeline.weeks import Weeks, monday_of, today
 from cdss_pipeline_tests.clinic import day, week
 from cdss_pipeline_tests.processes import running_ui, wait_for
@@ -68,20 +68,47 @@ def test_missed_and_unfinished_weeks_are_caught_up(clinic, clock):
     ]
 
 
-def test_the_sensor_waits_for_a_file_that_is_still_being_written(clinic, clock):
-    start = datetime(2026, 1, 21, 9, tzinfo=UTC)
-    clock(start)
-    definitions, cursor = code_location(clinic.typical().write().data, clinic.home), None
-    clinic.home.create()
+@pytest.fixture
+def instance():
+    return dg.DagsterInstance.ephemeral()
 
-    def after(seconds):
+
+@pytest.fixture
+def after(clinic, clock, instance):
+    """The weeks that the sensor asks for, some seconds after 09:00 on the Wednesday of week 2."""
+    start, cursor = datetime(2026, 1, 21, 9, tzinfo=UTC), None
+    clinic.typical().write().home.create()
+
+    def evaluate(seconds):
         nonlocal cursor
         clock(start + timedelta(seconds=seconds))
-        context = dg.build_sensor_context(dg.DagsterInstance.ephemeral(), cursor, definitions=definitions)
+        definitions = code_location(clinic.data, clinic.home)
+        context = dg.build_sensor_context(instance, cursor, definitions=definitions)
         result = definitions.resolve_sensor_def("input_changed").evaluate_tick(context)
         cursor = result.cursor
         return requested(result.run_requests)
 
+    return evaluate
+
+
+def test_the_sensor_retries_a_failed_week_each_hour(after, instance):
+    assert [bool(after(seconds)) for seconds in (0, 40, 4000)] == [False, True, False]
+    instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.FAILURE, tags=week_tags(Weeks(week(2), week(2)))))
+    assert [bool(after(seconds)) for seconds in (5000, 8000, 8010)] == [False, True, False]
+
+
+def test_the_sensor_also_refreshes_last_weeks_plans_while_they_are_in_force(clinic, after):
+    clinic.settings["week_anchor"] = "enrolment"
+    clinic.write().publish(week(0), week(1))
+    assert after(0) + after(40) == [Weeks(week(2), week(2)), Weeks(week(1), week(1))]
+
+
+def test_input_that_is_unreadable_at_the_start_does_not_turn_off_catching_up(clinic, clock):
+    (clinic.typical().write().publish(week(1)).data / "patients.csv").unlink()
+    assert tick(clinic, clock, datetime(2026, 1, 26, 6, tzinfo=UTC))[1] == Weeks(week(2), week(2))
+
+
+def test_the_sensor_waits_for_a_file_that_is_still_being_written(clinic, after):
     this_week = [Weeks(week(2), week(2))]
     assert [after(0), after(40), after(80)] == [[], this_week, []]
     for seconds, piece in ((120, "4,2026-"), (160, "01-21,,1\n")):

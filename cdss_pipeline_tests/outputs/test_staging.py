@@ -17,7 +17,8 @@ WHOLE = [3 * 6, 3 * 3 * 7]
 
 
 @pytest.fixture
-def planned(from_database):
+def planned(from_database, clock):
+    clock(week(3))
     return from_database.publish(week(3))
 
 
@@ -35,7 +36,7 @@ def exclude_a_planned_protocol(clinic, *patients):
     (clinic.data / "exclusions.csv").write_text("\n".join(["PATIENT_ID,PROTOCOL_ID", *lines, ""]))
 
 
-def test_round_the_loop(planned, rgs):
+def test_round_the_loop(planned, rgs, clock):
     assert planned.cli("stage") == 0
     rgs.execute(
         "UPDATE prescription_staging SET STATUS = 'APPROVED'",
@@ -47,7 +48,9 @@ def test_round_the_loop(planned, rgs):
         "INSERT INTO recording_plus SELECT SESSION_ID, 'sessionDuration(seconds)', 300 "
         "FROM session_plus WHERE SESSION_ID > 5000",
     )
-    assert planned.cli("run", "--week", week(4)) == planned.cli("stage") == 0
+    clock(week(4))
+    assert planned.cli("stage") == 1  # The week that has begun is not published yet, and the last is over.
+    assert planned.cli("run") == planned.cli("stage") == 0
     proposed = planned.query(
         f"SELECT patient_id, protocol_id, days FROM weekly_recommendations WHERE week = '{week(3)}' ORDER BY ALL"
     )
@@ -76,7 +79,9 @@ def test_a_dry_run_writes_nothing_and_the_export_has_the_rows_that_are_staged(pl
 
 def test_two_writers_and_a_rerun_stage_once(planned, rgs):
     rgs.execute("CREATE TRIGGER slow BEFORE INSERT ON prescription_staging FOR EACH ROW DO SLEEP(0.05)")
-    writers = [subprocess.Popen([*CDSS, "stage", "--home", planned.home.path]) for _ in range(2)]
+    writers = [
+        subprocess.Popen([*CDSS, "stage", "--week", str(week(3)), "--home", planned.home.path]) for _ in range(2)
+    ]
     assert [writer.wait() for writer in writers] == [0, 0]
     before = rows_of(rgs, 1)
     assert planned.publish(week(3)).cli("stage") == 0
@@ -103,7 +108,7 @@ def test_a_changed_plan_replaces_only_rows_that_are_all_pending(planned, rgs, ca
     exclude_a_planned_protocol(planned, "1", "2")
     assert planned.publish(week(3)).cli("stage") == 0
     assert (
-        "Patient 2: a clinician has acted on the staged rows, so they stay. The plan now adds"
+        "Patient 2: a clinician has acted on the staged rows, so they stay. Against them, the plan adds"
         in capsys.readouterr().out
     )
     assert (rows_of(rgs, 2), rows_of(rgs, 77)) == untouched and rows_of(rgs, 3) == [[], []]
@@ -123,8 +128,18 @@ def test_a_connection_lost_half_way_leaves_nothing_and_blocks_no_retry(planned, 
         assert planned.cli("stage") == 1
     assert "Run again" in capsys.readouterr().err and counts(rgs) == [0, 0]
     assert planned.cli("stage") == 0 and counts(rgs) == WHOLE
-    rgs.execute("DELETE FROM prescription_staging LIMIT 3")  # As another program's half-week would be.
-    assert planned.cli("stage") == 0 and counts(rgs) == WHOLE
+
+
+def test_half_a_week_is_completed_but_a_clinicians_edit_stays(planned, rgs, capsys):
+    planned.cli("stage")
+    rgs.execute(
+        "DELETE FROM prescription_staging WHERE PATIENT_ID = 1 LIMIT 3",
+        "DELETE FROM recsys_metrics WHERE PATIENT_ID = 1",
+        "UPDATE prescription_staging SET SESSION_DURATION = 120 WHERE PATIENT_ID = 2",
+    )
+    edited = rows_of(rgs, 2)
+    assert planned.cli("stage") == 0
+    assert counts(rgs) == WHOLE and rows_of(rgs, 2) == edited and "Patient 2: a clinician" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

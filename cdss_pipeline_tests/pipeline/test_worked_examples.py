@@ -120,6 +120,15 @@ def test_an_export_that_has_stopped_blocks_unless_the_clinic_was_closed(clinic):
     assert clinic.write().publish(week(2)).value(f"SELECT count(*) FROM patient_weeks WHERE week = '{week(2)}'") == 5
 
 
+def test_a_stopped_export_also_blocks_when_few_are_due_each_day(clinic, clock):
+    clinic.settings["week_anchor"] = "enrolment"
+    for number in range(7):
+        clinic.enrol(str(number), start=day(number))
+    clock(week(4))
+    with pytest.raises(CdssError, match="export_is_current"):
+        clinic.write().publish(week(4))
+
+
 def test_a_session_dated_in_the_future_does_not_hide_a_stopped_export(clinic):
     clinic.typical(patients="12345", weeks=1).prescribe("1", 201, day(0))["SESSION_DATE"] = "2096-01-05"
     with pytest.raises(CdssError, match="export_is_current"):

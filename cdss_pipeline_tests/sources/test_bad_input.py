@@ -121,7 +121,13 @@ FILE_FAULTS = {
     "nested more than 16": create("scales.yaml", "[" * 100_000),
     "over the limit of 256 KiB": create("scales.yaml", "#" * 300_000),
     "the whitelist is empty": create("protocol_whitelist.yaml", "recommendations:\n  allowed_protocols: []"),
-    "row 2: a quote is never closed": edit("exclusions.csv", lambda text: text + '1,201,,,"pain\n2,201,,,pain\n'),
+    "row 2: a quote is not closed": edit("exclusions.csv", lambda text: text + '1,201,,,"pain\n2,201,,,pain\n'),
+    "row 3: a quote is not closed": edit("exclusions.csv", lambda text: text + '1,1,,,x\n1,2,,,"\n1,3,,,"\n'),
+    "row 56: it has 12 values": edit("sessions.csv", lambda text: text + "1,,201,,,,7,2026-01-05,CLOSED,0,85,\n"),
+    r"exclusions \(1\).csv would not be read": create("exclusions (1).csv", ""),
+    "exclusions_2026 would not be read": lambda clinic: (clinic.data / "exclusions_2026").mkdir(),
+    "Rename it to protocol_whitelist.yaml": create("whitelist.yaml", ""),
+    "Rename it to RECOMMEND": edit("patients.csv", lambda text: text.replace("RECOMMEND", "RECOMMENDED")),
     "row 2: the exclusion names no patient": edit("exclusions.csv", lambda text: text + ",201,,,pain\n"),
     "Rename it to exclusions.csv": lambda clinic: (clinic.data / "exclusions.csv").rename(
         clinic.data / "exclusion.csv"

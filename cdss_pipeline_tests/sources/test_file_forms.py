@@ -119,13 +119,19 @@ def test_a_folder_of_overlapping_exports_in_which_the_later_wins(clinic, clean):
     rows = filled(clinic).rows["sessions"]
     (clinic.data / "sessions.csv").unlink()
     corrected_later = [row | {"ADHERENCE": "?", "PRESCRIPTION_ENDING_DATE": None} for row in rows[20:30]]
-    write_csv(clinic.data / "sessions/week9.csv", rows[:20] + corrected_later + rows[:3])
+    not_yet = rows[40] | {"SESSION_ID": None, "SESSION_DATE": rows[40]["SESSION_DATE"][:10], "STATUS": "NOT_PERFORMED"}
+    write_csv(clinic.data / "sessions/week9.csv", rows[:20] + corrected_later + rows[:3] + [not_yet])
+    for table, fault in (("clinical_scores", {"ARAT_GRASP": 33, "VAS": "?"}), ("exclusions", {"FROM_DATE": "?"})):
+        write_csv(clinic.data / table / "1.csv", [clinic.rows[table][0] | fault])
+        (clinic.data / f"{table}.csv").rename(clinic.data / table / "2.csv")
     write_csv(clinic.data / "sessions/week10.tsv", rows[15:], delimiter="\t")
     (clinic.data / "sessions/~$week9.xlsx").touch()
     assert_reads_as(clinic, clean)
 
 
-@pytest.mark.parametrize("owners", [["PATIENT_ID", "PROTOCOL_ID"], []])
+@pytest.mark.parametrize(
+    "owners", [["PATIENT_ID", "PROTOCOL_ID", "PRESCRIPTION_STARTING_DATE", "WEEKDAY_INDEX"], ["PATIENT_ID"], []]
+)
 def test_a_separate_prescriptions_table(clinic, clean, owners):
     export = pd.DataFrame(filled(clinic).rows["sessions"])
     names = {
@@ -139,6 +145,11 @@ def test_a_separate_prescriptions_table(clinic, clean, owners):
         clinic.data / "sessions.csv"
     )
     assert_reads_as(clinic, clean | {"prescriptions": [(*row[:-1], None) for row in clean["prescriptions"]]})
+
+
+def test_the_prescriptions_table_wins_over_an_older_copy_in_sessions(clinic):
+    write_csv(filled(clinic).data / "prescriptions.csv", [clinic.rows["sessions"][0] | {"WEEKDAY_INDEX": 6}])
+    assert [row[5] for row in clinic.read()[1]["prescriptions"][:2]] == [6, 0]
 
 
 def use_trials(clinic, change=lambda trials: trials):

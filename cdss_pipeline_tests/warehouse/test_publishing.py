@@ -88,6 +88,20 @@ def test_part_of_the_graph_never_publishes_plans_that_disagree_with_their_scores
     assert published.results() == before
 
 
+def test_a_week_computed_before_its_day_is_not_published_as_complete(clinic, clock):
+    clock(day(18))
+    clinic.typical().write().publish(week(3))
+    clock(week(3))
+    with clinic.opened(week(3)) as run, pytest.raises(CdssError, match="due_patients came from another day"):
+        run.publish(clinic.home)
+
+
+def test_a_folder_with_someone_elses_work_is_not_taken_for_a_home(clinic, capsys):
+    (clinic.home.work / "thesis").mkdir(parents=True)
+    assert clinic.typical().write().cli("run") == 1
+    assert "a folder of its own" in capsys.readouterr().err and (clinic.home.work / "thesis").exists()
+
+
 def test_a_failure_while_publishing_leaves_the_old_results(published, monkeypatch):
     before = published.results()
     published.settings["alpha"] = 0.1
