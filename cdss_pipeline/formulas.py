@@ -122,7 +122,7 @@ def scores(
 ) -> Floats:
     """The scores of one patient's available protocols, from a value of each metric for each."""
     metrics = np.stack([_series(recent_adherence), _series(delta_dm), _series(ppf)])[:, None, :]
-    return np.ravel(scoring.score(*metrics, settings=_checked(weights=weights, missing_metrics=missing_metrics)))
+    return np.ravel(scoring.score(*metrics, settings=_checked(weights=tuple(weights), missing_metrics=missing_metrics)))
 
 
 def threshold(scores: ArrayLike) -> float:

@@ -67,6 +67,13 @@ class Home:
                 "Upgrade cdss_pipeline, or choose another --home."
             )
 
+    def require_runs(self) -> Path:
+        """The data folder that it last published from."""
+        self.check_format()
+        if not (data := self.last_data_folder):
+            raise CdssError(f"Nothing has run in {self.path}. Run `cdss run DATA` first, or give the right --home.")
+        return data
+
     def create(self) -> None:
         """Only a new home is made private, so that its owner may share it afterwards."""
         taken = [folder for folder in (self.work, self.reports) if folder.exists()]
@@ -75,6 +82,8 @@ class Home:
             return
         if taken:
             raise CdssError(f"{taken[0]} exists, and is not this program's. Give --home a folder of its own.")
+        if self.path.is_file():
+            raise CdssError(f"{self.path} is a file. Give --home a folder.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.path.stat().st_mode & stat.S_ISVTX:
             raise CdssError(f"{self.path} is shared by all users. Give --home a folder of its own.")

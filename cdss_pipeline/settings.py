@@ -57,7 +57,7 @@ class Settings(BaseModel):
     rgs_mode: str = Field(default="plus", pattern=r"^[A-Za-z0-9_]{1,30}$")
     """The suffix of the RGS database's tables, as in `session_plus`."""
     closed_weeks: tuple[date, ...] = ()
-    """A date in each week in which the clinic was closed, so that no sessions are expected from it."""
+    """A date in each week in which the clinic was closed, such as `[2026-12-21, 2026-12-28]`."""
     schedule_time: time = time(6)
     """When the schedule runs, in the clinic's timezone."""
     stage_plans: bool = False
@@ -71,6 +71,23 @@ class Settings(BaseModel):
         except (KeyError, ValueError, OSError):
             raise ValueError("not a timezone name such as Europe/Madrid") from None
         return name
+
+    @field_validator("closed_weeks", "higher_is_worse", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given or []
+
+    @field_validator("schedule_time", mode="before")
+    @classmethod
+    def _short_hour(cls, given: object) -> object:
+        return given.zfill(5) if isinstance(given, str) else given
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _three_weights(cls, given: object) -> object:
+        if not isinstance(given, list | tuple) or len(given) != 3:
+            raise ValueError("give three, for recent adherence, delta DM and PPF, as in [1, 1, 1]")
+        return given
 
     @field_validator("weights")
     @classmethod

@@ -7,6 +7,8 @@ from bs4.dammit import UnicodeDammit
 
 def decode(data: bytes) -> tuple[str, str]:
     """The text, and the name of its encoding: Unicode, or else Windows-1252."""
+    if not data:
+        return "", "utf-8"
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 

@@ -31,4 +31,7 @@ def test_settings_as_people_type_and_save_them(tmp_path):
     (tmp_path / "CDSS.yml").write_text(
         "# Año\r\nmin_one_swap: off\r\nstudy_id: 010\r\nschedule_time: 10:30", encoding="utf-16"
     )
+    assert Settings(closed_weeks="2026-12-21", schedule_time="6:30") == Settings(
+        closed_weeks=["2026-12-21"], schedule_time="06:30"
+    )
     assert load_settings(tmp_path) == Settings(min_one_swap=False, study_id="010", schedule_time="10:30")

@@ -25,6 +25,9 @@ def main(options: Namespace) -> None:
         comparison = compare_settings(run, changed)
 
     plans, patients = sum(week[1] for week in comparison.weeks), {change[1] for change in comparison.changes}
+    if not plans:
+        say(f"Nobody has a plan in {run.weeks}. `--week DATE` or `--all` chooses other weeks.")
+        return
     say(f"With {' '.join(options.changes)}, in {run.weeks}:")
     say(
         f"{len(comparison.changes):,} of {counted(plans, 'plan')} would change, "

@@ -6,7 +6,8 @@ from cdss_pipeline.wording import printable
 
 
 def say(*lines: str) -> None:
-    print(printable("\n".join(lines)), flush=True)
+    if lines:
+        print(printable("\n".join(lines)), flush=True)
 
 
 def say_table(rows: Sequence[Sequence[object]]) -> None:

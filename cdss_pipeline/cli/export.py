@@ -8,6 +8,8 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.outputs import tables
 from cdss_pipeline.outputs.fhir import export_fhir
 from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.wording import counted
 
 EXPORTERS = {
     "csv": tables.export_csv,
@@ -22,4 +24,5 @@ def main(options: Namespace) -> None:
     with open_published(Home(options.home)) as published:
         week = published.week(options.week)
         paths = EXPORTERS[options.format](published, week, output_folder(options.out))
-    say(f"Wrote week {week}:", *(f"  {path}" for path in paths))
+        plans = scalar(published.db, f"SELECT count(plan_id) FROM patient_weeks WHERE week = DATE '{week}'")
+    say(f"Wrote {counted(plans, 'plan')} of week {week}:", *(f"  {path}" for path in paths))

@@ -65,8 +65,10 @@ def build_parser() -> argparse.ArgumentParser:
     ui = command("ui", "start the Dagster UI, the schedule and the sensor, on this machine only", data=True)
     ui.add_argument("--port", metavar="N", type=int, default=3000, help="default: 3000")
     status = command("status", "list weeks as current, missing, failed or outdated")
-    status.add_argument("--data", metavar="DIR", type=Path, help="the data folder, if not the one last run")
-    status.add_argument("--check", action="store_true", help="exit 1 if a week failed, or this week is not current")
+    status.add_argument("--data", metavar="DIR", type=Path, help="the data folder, if not the last one published from")
+    status.add_argument(
+        "--check", action="store_true", help="exit 1 if a recent week failed, or this week is not current"
+    )
     explain = command("explain", "say why a patient's plan is as it is", week=latest)
     explain.add_argument("patient", metavar="PATIENT", help="the patient's id")
     explain.add_argument("--json", action="store_true", help="print JSON, for programs")

@@ -19,6 +19,8 @@ from cdss_pipeline.weeks import Weeks, consecutive
 def main(options: Namespace) -> None:
     check_week_options(options)
     home = Home(options.home)
+    if options.outdated:
+        home.require_runs()
     with home_run(options.data, home, say) as run:
         _read_inputs(run, home)
         ranges = _outdated(run, home) if options.outdated else [chosen_weeks(options, run) or run.weeks]
@@ -44,7 +46,7 @@ def run_weeks(run: Run, home: Home, weeks: Weeks) -> None:
             "The plans are published, but a later step failed." if execution.published else "Nothing was published."
         )
         raise CdssError("\n".join([*dict.fromkeys(execution.errors), outcome]))
-    say_summary(home, weeks, run.read_inputs(), execution.checks_passed)
+    say_summary(home, weeks, run.read_inputs(), execution.checks_passed, run.run_id)
 
 
 def _read_inputs(run: Run, home: Home) -> None:

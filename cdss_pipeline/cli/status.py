@@ -9,16 +9,16 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.pipeline.status import week_statuses, weeks_in_force
 from cdss_pipeline.settings import load_settings
 from cdss_pipeline.warehouse.published import published_weeks
+from cdss_pipeline.weeks import WEEK
+
+RECENT = 4 * WEEK  # An old week that cannot be computed must not sound the alarm for ever.
 
 
 def main(options: Namespace) -> int:
     home = Home(options.home)
-    home.check_format()
+    data = options.data or home.require_runs()
     failed, published = failed_weeks(home), published_weeks(home)
-    data = options.data or home.last_data_folder
     try:
-        if not data:
-            raise CdssError(f"Nothing has run in {home.path}. Run `cdss run DATA` first, or give the right --home.")
         statuses = week_statuses(data, home, failed)
     except CdssError:
         known = dict.fromkeys((row["week"] for row in published), "published") | dict.fromkeys(failed, "failed")
@@ -31,7 +31,12 @@ def main(options: Namespace) -> int:
     states = {status.week: status.state for status in statuses}
     if {"outdated", "failed"} & set(states.values()):
         say("To recompute them: cdss run DATA --outdated")
+    if "failed" in states.values():
+        say("A failed run's page in `cdss ui` has its cause.")
     if "missing" in states.values():
         say("To fill a gap: cdss run DATA --from DATE --to DATE")
-    in_force = {states.get(week, "current") for week in weeks_in_force(load_settings(data))}
-    return int(options.check and ("failed" in states.values() or in_force != {"current"}))
+    in_force = weeks_in_force(load_settings(data))
+    recently_failed = any(week > in_force.last - RECENT for week in failed)
+    return int(
+        options.check and (recently_failed or any(states.get(week, "current") != "current" for week in in_force))
+    )

@@ -5,13 +5,18 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.sources.ingest import Snapshot
 from cdss_pipeline.vocabulary import FLAGS
 from cdss_pipeline.warehouse.published import Published, open_published
+from cdss_pipeline.warehouse.sql import literal
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline.wording import counted, listed
 
-_REASONS_SHOWN = 8
+_REASONS_SHOWN = 12
 
 
-def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int) -> None:
+def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int, run_id: str) -> None:
+    say(
+        *(f"Warning: {message}" for message in snapshot.findings.messages("warning")),
+        *snapshot.findings.messages("note"),
+    )
     with open_published(home) as published:
         (total,) = published.records(
             f"""SELECT count(plan_id) AS plans, count(DISTINCT patient_id) FILTER (plan_id IS NOT NULL) AS patients,
@@ -29,11 +34,25 @@ def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int
             say(f"Plans that start on {total['next_due']} or later wait for their day.")
         elif not total["due"]:
             say("Nobody was due. `--week DATE` or `--all` chooses other weeks.")
+        _say_revised(published, weeks, run_id)
         _say_attention(published, weeks)
         reported = published.latest_of(list(weeks))
-    say(*snapshot.findings.messages("warning", "note"), f"Newest session: {snapshot.newest_session or 'none'}")
+    say(f"Newest session: {snapshot.newest_session or 'none'}")
     say(f"Checks passed: {checks_passed:,}", f"Results: {home.published}")
     say(f"Report: {home.reports / str(reported) / 'index.html'}")
+
+
+def _say_revised(published: Published, weeks: Weeks, run_id: str) -> None:
+    for row in published.records(
+        f"""SELECT CASE WHEN plan_id IS NOT DISTINCT FROM earlier THEN 'Same plan, other scores'
+                    WHEN plan_id IS NULL THEN 'Plan withdrawn' ELSE 'Plan changed, review again' END AS change,
+               list(DISTINCT patient_id ORDER BY patient_id) AS patients
+        FROM (SELECT *, lag(plan_id) OVER (PARTITION BY week, patient_id ORDER BY revision) AS earlier
+              FROM plan_revisions SEMI JOIN (FROM plan_revisions WHERE {weeks.sql} AND revision > 1)
+                  USING (week, patient_id))
+        WHERE run_id = {literal(run_id)} AND revision > 1 GROUP BY change ORDER BY change"""
+    ):
+        say(f"{row['change']}: {listed(row['patients'])}")
 
 
 def _say_attention(published: Published, weeks: Weeks) -> None:

@@ -1,6 +1,7 @@
 """`cdss ui`."""
 
 import os
+import signal
 import socket
 import sys
 from argparse import Namespace
@@ -30,6 +31,8 @@ def main(options: Namespace) -> None:
     say(f"Starting the UI at http://{LOOPBACK}:{options.port}. The schedule runs while it does; Ctrl-C stops both.")
     folders = {"CDSS_DATA": options.data.absolute(), "CDSS_HOME": home.path, "DAGSTER_HOME": home.dagster}
     environment = {"PYTHONWARNINGS": "ignore", **os.environ, **{name: str(path) for name, path in folders.items()}}
+    # A shell starts a background job with Ctrl-C ignored, and Dagster would then ignore `kill` as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.chdir(home.dagster)  # Dagster would read a dagster.yaml or .env of the current folder.
     command = [
         "dagster",

@@ -4,10 +4,13 @@ from argparse import Namespace
 
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.pipeline.graph import STEPS
 from cdss_pipeline.pipeline.run import scratch_run
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.findings import Finding
+from cdss_pipeline.warehouse.input_tables import DEFICIT_PROFILES
 from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS
 from cdss_pipeline.wording import counted
 
 
@@ -30,11 +33,17 @@ def main(options: Namespace) -> int:
             return 1
         sizes = (
             counted(scalar(run.work.db, f"SELECT count(*) FROM {noun}s"), noun)
-            for noun in ("patient", "protocol", "prescription", "session")
+            for noun in ("patient", "protocol", "prescription", "session", "exclusion")
         )
         say(f"Read {', '.join(sizes)}. Newest session: {snapshot.newest_session or 'none'}.")
+        allowed = scalar(run.work.db, "SELECT count(*) FROM protocols WHERE allowed")
+        say(f"{counted(allowed, 'protocol')} may be proposed.")
+        try:
+            run.compute([step for step in STEPS if step.table in (DEFICIT_PROFILES, DUE_PATIENTS)])
+        except CdssError as error:
+            say(f"Warning: earlier weeks can be run, but the current one would be blocked.\n{error}")
         if scalar(run.work.db, "SELECT count(*) FROM rejected_rows"):
             say("A run would go ahead, and hold or flag the patients whose rows are rejected.")
             return 1
-    say("The input is ready to run.")
+    say("The input is sound.")
     return 0

@@ -67,8 +67,14 @@ def explain(published: Published, week: date, patients: Sequence[str]) -> list[E
         others = consecutive(
             column(published.db, f"SELECT week FROM patient_weeks WHERE patient_id = {literal(absent[0])}")
         )
-        remedy = f"They are in {listed(others)}; choose with --week." if others else "Check the id, and --home."
-        raise CdssError(f"Patient {absent[0]} has no row in week {week}. {remedy}")
+        remedy = (
+            f"They are in {listed(others)}; choose with --week."
+            if others
+            else "Check the id, its case, RECOMMEND and --home."
+        )
+        raise CdssError(
+            f"Patient {absent[0]} is not due in week {week}, or their plan still waits for its day. {remedy}"
+        )
     names = {row["protocol_id"]: row["protocol_name"] for row in published.records("FROM protocols")}
     barred = by_patient(
         published,

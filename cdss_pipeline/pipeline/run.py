@@ -21,7 +21,7 @@ from cdss_pipeline.steps.prescribed import prescribed
 from cdss_pipeline.warehouse import ledger
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, PATIENTS
 from cdss_pipeline.warehouse.ledger import WHOLE, Entries, Entry
-from cdss_pipeline.warehouse.publish import Provenance, publishing, write_context, write_results
+from cdss_pipeline.warehouse.publish import Provenance, publishing, refuse_another_cohort, write_context, write_results
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import transaction
 from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS, WEEKLY_TABLES
@@ -103,14 +103,16 @@ class Run:
         if stale := self._stale(entries):
             raise CdssError(
                 f"Nothing was published: {listed(stale)} came from another day, or other input, settings or "
-                f"upstream results than now, for {self.weeks}. Materialize them and all that follows, or the whole graph."
+                f"upstream results than now, for {self.weeks}. Materialize them and all that follows."
             )
         provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version)
         really_prescribed = prescribed(self.context)  # A transaction sees only the tables made before it.
         with publishing(home, self.work) as db:
+            refuse_another_cohort(db, home, self.weeks)
             revised = write_results(db, self.weeks, provenance)
             write_context(db, self.weeks, provenance, next_due(self.context))
             write_concordance(db, self.context, really_prescribed)
+        home.remember_data_folder(self.data)
         return revised
 
     def _release(self, done: Step) -> None:
@@ -181,7 +183,8 @@ def home_run(data: Path, home: Home, on_wait: Callable[[str], object]) -> Iterat
     """A run that has the home to itself."""
     load_settings(data)  # A mistyped folder is reported before a home is made for it.
     with home.turn(on_wait), closing(Work(home.work)) as work:
-        home.remember_data_folder(data)
+        if not home.published.exists():
+            home.remember_data_folder(data)
         yield Run(data, load_settings(data), work)
 
 

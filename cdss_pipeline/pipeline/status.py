@@ -40,7 +40,10 @@ def week_statuses(data: Path, home: Home, failed: Collection[date]) -> list[Week
             return WeekStatus(week, "failed", "earlier results stand" if week in published else "nothing is published")
         if week in outdated:
             return WeekStatus(week, "outdated", outdated[week])
-        return WeekStatus(week, "current" if week in published else "missing")
+        if week not in published:
+            return WeekStatus(week, "missing")
+        waiting = published[week]["next_due"]
+        return WeekStatus(week, "current", f"plans from {waiting} on wait for their day" if waiting else "")
 
     return [status(week) for week in sorted({*enrolled, *published, *failed})]
 

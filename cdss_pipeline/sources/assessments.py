@@ -61,7 +61,8 @@ def _drop_corrected_rows(db: Db, scores: Sequence[Field]) -> None:
     """A bad row no longer holds its patient once a later file has all of its scores for that date."""
     replaced = (
         f"""(later.{score.name} IS NOT NULL
-            OR (earlier.{score.name} IS NULL AND NOT contains(earlier.problems, to_json({literal(score.headers[0])}))))"""
+            OR (earlier.{score.name} IS NULL
+                AND NOT contains(earlier.problems, to_json({literal(score.headers[0])}))))"""
         for score in scores
     )
     db.execute(

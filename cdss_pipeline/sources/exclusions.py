@@ -32,8 +32,11 @@ def load_exclusions(stage: Staging, raws: Sequence[RawTable], findings: Findings
 
     claim_lookalikes(db, "exclusion_rows")
     strangers = "FROM exclusion_rows WHERE patient_id IS NULL OR patient_id NOT IN (SELECT patient_id FROM planned)"
-    if unknown := column(db, f"SELECT DISTINCT coalesce(patient_id, '(blank)') {strangers} ORDER BY ALL"):
-        findings.add("exclusions", "warning", f"exclusions: left out those of {listed(unknown)}, who get no plans.")
+    unlisted = "FROM exclusion_rows ANTI JOIN listed_patients USING (patient_id)"
+    if unknown := column(db, f"SELECT DISTINCT coalesce(patient_id, '(blank)') {unlisted} ORDER BY ALL"):
+        findings.add(
+            "exclusions", "warning", f"exclusions: left out those of {listed(unknown)}, not among the patients."
+        )
     db.execute(
         f"""DELETE {strangers};
         DELETE FROM exclusion_rows earlier USING exclusion_rows later

@@ -75,8 +75,8 @@ class DataFolder:
         known, names = self._known(), []
         for path in (path for path in _listing(self.path) if path not in known):
             stem, is_yaml = spelling(path.name.split(".")[0]), path.suffix.lower() in yaml_files.SUFFIXES
-            for core, right in _OPTIONAL_YAML.items() if is_yaml else [("EXCLUSION", "exclusions")]:
-                if core in stem or difflib.get_close_matches(stem, [core], cutoff=0.7):
+            for core, right in _OPTIONAL_YAML.items() if is_yaml else [("EXCLU", "exclusions")]:
+                if core in stem or difflib.get_close_matches(stem, [spelling(right)], cutoff=0.75):
                     raise CdssError(
                         f"{path.name} would not be read. Rename it to {right}{path.suffix} or merge it into that, "
                         "or move it out of the folder."
@@ -102,6 +102,8 @@ class DataFolder:
         name = path.relative_to(self.path).as_posix()
         if path.suffix.lower() not in _READERS:
             raise CdssError(f"{name}: this format is not read. Save it as .csv, .tsv, .parquet or .xlsx.")
+        if not path.stat().st_size:
+            raise CdssError(f"{name}: it is empty. Export it again; a table with no rows still needs its header.")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise CdssError(f"{name}: it is over {MAX_FILE_BYTES >> 30} GiB, the limit. Use Parquet, or split it.")
         return _READERS[path.suffix.lower()](path, name)

@@ -93,7 +93,7 @@ def _load(stage: Staging, origin: Origin, findings: Findings, today: date) -> da
         if (whitelist := read_whitelist(data)) and scalar(db, "SELECT count(*) FROM protocols"):
             apply_whitelist(db, whitelist, findings)
 
-    trials = None
+    trials, known_so_far = None, len(findings.found)
     with findings.gathering("patients"):
         trials = _stage_patients(stage, origin, findings)
         load_patients(db, findings)
@@ -108,7 +108,10 @@ def _load(stage: Staging, origin: Origin, findings: Findings, today: date) -> da
     with findings.gathering("exclusions"):
         if exclusions := origin.read("exclusions", required=False):
             load_exclusions(stage, exclusions, findings)
+    newest = None
     with findings.gathering("sessions"):
         prescriptions = origin.read("prescriptions", required=False)
-        return load_sessions(stage, origin.read("sessions"), prescriptions, findings, today)
-    return None
+        newest = load_sessions(stage, origin.read("sessions"), prescriptions, findings, today)
+    if trials is None:  # With no patients to match, only errors mean anything.
+        findings.found[known_so_far:] = [found for found in findings.found[known_so_far:] if found.severity == "error"]
+    return newest

@@ -57,4 +57,6 @@ def claim_lookalikes(db: Db, rows: str) -> None:
 
 def note_left_out(findings: Findings, table: str, rows: int) -> None:
     if rows:
-        findings.add(table, "note", f"{table}: left out {counted(rows, 'row')} of patients who get no plans.")
+        findings.add(
+            table, "note", f"{table}: left out {counted(rows, 'row')} of patients who are unlisted or get no plans."
+        )

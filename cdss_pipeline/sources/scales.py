@@ -96,7 +96,7 @@ def read_subscales(data: Path, settings: Settings, findings: Findings) -> list[S
     worse = set(map(spelling, settings.higher_is_worse))
     known = {*maxima, *map(spelling, Settings().higher_is_worse)}
     if unknown := [name for name in settings.higher_is_worse if spelling(name) not in known]:
-        raise CdssError(f"cdss.yaml: higher_is_worse names {listed(unknown)}, which is no subscale. Correct it.")
+        raise CdssError(f"The setting higher_is_worse names {listed(unknown)}, which is no subscale. Correct it.")
 
     keys = [*(mapping.keys or {}).items(), *(scales.keys or {}).items(), *_SPELLINGS.items()]
     subscales = [

@@ -13,8 +13,8 @@ from cdss_pipeline.sources.repeats import resolve_repeats
 from cdss_pipeline.sources.session_rules import ENDS, PRESCRIPTION_ID, SESSION_FIELDS, STARTS, WEEKDAY, export_shape
 from cdss_pipeline.sources.session_store import PACKED, create_views, flag
 from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Field, Staging
-from cdss_pipeline.warehouse.sql import Db, scalar
-from cdss_pipeline.wording import counted
+from cdss_pipeline.warehouse.sql import Db, column, scalar
+from cdss_pipeline.wording import counted, listed
 
 # Playing over the prescribed time is common, but most values are not five times it.
 PERCENT_SCALE_ABOVE = 5
@@ -32,9 +32,7 @@ def load_sessions(
     others = scalar(db, f"DELETE FROM {PACKED} WHERE patient_key IS NULL AND NOT {flag('nobody')}")
     note_left_out(findings, "sessions", others)
     resolve_repeats(db, several_files=len(sessions) > 1)
-    if inverted := scalar(db, "SELECT count(*) FROM prescriptions WHERE ends < starts"):
-        message = f"sessions: {counted(inverted, 'prescription')} with the end before the start, and so never due."
-        findings.add("sessions", "warning", f"{message} Correct the dates, unless they were cancelled.")
+    _point_out_oddities(db, findings, newest, some_left_out=bool(others))
     if scalar(db, "SELECT count(problems) FROM session_rows"):
         # A plan reads a session from the next day on, and a prescription from its start.
         reject(
@@ -101,3 +99,24 @@ def _survey(db: Db, findings: Findings, today: date) -> date | None:
                 "sessions", "warning", f"{name}: {counted(future, 'session')} dated after today. Check the dates."
             )
     return max((newest for *_, newest in files if newest), default=None)
+
+
+def _point_out_oddities(db: Db, findings: Findings, newest: date | None, *, some_left_out: bool) -> None:
+    def warn(message: str) -> None:
+        findings.add("sessions", "warning", f"sessions: {message}")
+
+    if inverted := scalar(db, "SELECT count(*) FROM prescriptions WHERE ends < starts"):
+        warn(f"{counted(inverted, 'prescription')} with the end before the start, and so never due. Check the dates.")
+    if some_left_out and newest:
+        absent = f"""SELECT patient_id FROM planned JOIN patients USING (patient_key) ANTI JOIN session_rows
+            USING (patient_key)
+            WHERE start_date < DATE '{newest}' - 7 ORDER BY ALL"""
+        if patients := column(db, absent):
+            warn(
+                f"no rows for {listed(patients)}, while rows of other ids were left out. Check how the ids are spelled."
+            )
+    catalogued = "FROM prescriptions WHERE protocol_id IN (SELECT protocol_id FROM protocols) LIMIT 1"
+    if scalar(
+        db, f"SELECT EXISTS (FROM protocols) AND EXISTS (FROM prescriptions LIMIT 1) AND NOT EXISTS ({catalogued})"
+    ):
+        warn("none of the prescribed protocols is in the catalogue. Check that it is this clinic's catalogue.")

@@ -1,5 +1,6 @@
 """Raw tables in; one table of typed rows out, each with the problems found in it."""
 
+import difflib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -202,4 +203,8 @@ def _missing_columns(raw: RawTable, fields: Sequence[Field]) -> str | None:
     missing = [field.headers[0] for field in fields if field.position(raw) is None and not field.optional]
     if not missing:
         return None
-    return f"{raw.name}: it has no column {listed(missing, most=20)}. Add it to the export, or correct the header."
+    used = {field.position(raw) for field in fields}
+    spare = [header.upper() for index, header in enumerate(raw.headers) if index not in used]
+    close = [match for name in missing for match in difflib.get_close_matches(name, spare, n=1, cutoff=0.8)]
+    remedy = f"Is {close[0]!r} misspelt?" if close else "Add it to the export, or correct the header."
+    return f"{raw.name}: it has no column {listed(missing, most=20)}. {remedy}"

@@ -79,7 +79,8 @@ def test_status_and_outdated(clinic, clock, capsys):
     assert clinic.cli("run") == 1
     assert statuses(clinic.write(), capsys)[2:] == ["outdated", "outdated", "failed"]
     assert clinic.cli("run", "--outdated") == 0
-    assert f"Planning weeks {week(2)} to {week(4)}" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert f"Planning weeks {week(2)} to {week(4)}" in said and re.search("(review again|other scores): 2\n", said)
     assert statuses(clinic, capsys) == ["current"] * 5
     assert clinic.cli("status", "--check") == 0
 
@@ -101,6 +102,7 @@ def test_runs_started_together_succeed_in_turn(clinic):
         (["run", "--from", week(1), "--to", week(0)], "is after --to"),
         (["run", "--week", week(1), "--all"], "two ways"),
         (["explain", "1"], "Nothing is published"),
+        (["run", "--outdated"], "Nothing has run"),
         (["status"], "Nothing has run"),
         (["compare", "--set", "alpha=2"], "--set: alpha is '2'"),
     ],
@@ -108,6 +110,11 @@ def test_runs_started_together_succeed_in_turn(clinic):
 def test_mistakes_get_plain_errors(clinic, capsys, arguments, message):
     assert clinic.typical().write().cli(*arguments) == 1
     assert message in capsys.readouterr().err
+
+
+def test_validate_foresees_a_stopped_export(clinic, capsys):
+    assert clinic.typical(patients="12345").write().cli("validate") == 0
+    assert "the current one would be blocked" in capsys.readouterr().out
 
 
 def test_a_mistyped_data_folder_makes_no_home(tmp_path, capsys):

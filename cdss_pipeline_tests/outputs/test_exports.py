@@ -18,7 +18,7 @@ def test_the_three_table_formats_hold_the_same_and_no_formula(ward, tmp_path):
     for table, name in (
         (pd.read_csv(tmp_path / "scores.csv"), "'" + HOSTILE_NAME),
         (pd.read_parquet(tmp_path / "scores.parquet"), HOSTILE_NAME),
-        (pd.read_excel(book, "scores"), HOSTILE_NAME),
+        (pd.read_excel(book, "scores", engine="openpyxl"), HOSTILE_NAME),
     ):
         assert table.score.round(12).tolist() == pd.Series(scores).round(12).tolist() and table.protocol_name[0] == name
     assert "f" not in {cell.data_type for sheet in openpyxl.load_workbook(book) for row in sheet for cell in row}

@@ -50,7 +50,9 @@ def test_rows_that_are_no_fault(clinic):
     clinic.prescribe("stranger", "nonsense", day(0))
     findings, tables = clinic.write().read()
     assert (len(tables["sessions"]), len(tables["prescriptions"]), tables["rejected_rows"]) == (0, 1, [])
-    assert findings.messages("error", "warning", "note") == ["sessions: left out 1 row of patients who get no plans."]
+    assert findings.messages("error", "warning", "note") == [
+        "sessions: left out 1 row of patients who are unlisted or get no plans."
+    ]
 
 
 def test_a_bad_patient_row_score_or_exclusion_holds_only_that_patient(clinic):
@@ -108,7 +110,8 @@ FILE_FAULTS = {
     "over 2,000 columns": edit("patients.csv", lambda text: text.replace("RECOMMEND", "x," * 3000)),
     "sessions.csv: it stops in the middle of row 55": edit("sessions.csv", lambda text: text[:-50]),
     "sessions.csv, row 2: it has 12 values under 11": edit("sessions.csv", lambda text: text.replace("1.0", "1,0", 1)),
-    "sessions.csv: none of its first 50 rows is a header": create("sessions.csv", ""),
+    "sessions.csv: none of its first 50 rows is a header": create("sessions.csv", "1,2\n"),
+    "sessions.csv: it is empty": create("sessions.csv", ""),
     "sessions.parquet: .*truncated": truncated("parquet"),
     "sessions.xlsx: .*truncated": truncated("xlsx"),
     "sessions.csv and sessions.tsv both hold": create("sessions.tsv", ""),
@@ -139,6 +142,13 @@ FILE_FAULTS = {
 def test_a_fault_of_a_whole_file_is_an_error(clinic, message):
     FILE_FAULTS[message](clinic.typical().write())
     assert re.search(message, clinic.errors())
+
+
+def test_tables_that_do_not_match_each_other_are_pointed_out(clinic):
+    for row in clinic.typical().rows["sessions"]:
+        row.update(PATIENT_ID=row["PATIENT_ID"].replace("3", "P3"), PROTOCOL_ID=999)
+    unmatched, uncatalogued = clinic.write().read()[0].messages("warning")
+    assert "no rows for 3," in unmatched and "none of the prescribed protocols" in uncatalogued
 
 
 def test_ten_bad_rows_are_not_yet_a_fault_of_the_file(clinic):

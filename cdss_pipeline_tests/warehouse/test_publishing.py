@@ -102,6 +102,14 @@ def test_a_folder_with_someone_elses_work_is_not_taken_for_a_home(clinic, capsys
     assert "a folder of its own" in capsys.readouterr().err and (clinic.home.work / "thesis").exists()
 
 
+def test_another_cohort_does_not_withdraw_a_homes_plans(clinic):
+    before = clinic.typical(patients="12345").write().publish(week(1)).results()
+    clinic.rows["patients"].clear()
+    with pytest.raises(CdssError, match="the input has none of them"):
+        clinic.typical(patients="abc").write().publish(week(1))
+    assert clinic.results() == before
+
+
 def test_a_failure_while_publishing_leaves_the_old_results(published, monkeypatch):
     before = published.results()
     published.settings["alpha"] = 0.1
