@@ -12,7 +12,7 @@ ui: $(READY)
 	$(BIN)/cdss ui cdss_demo/data --home cdss_demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-all:
 	$(MAKE) lint test ARGS=--slow

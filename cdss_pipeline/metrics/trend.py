@@ -11,7 +11,7 @@ import numpy as np
 
 from cdss_pipeline.arrays import Floats, Ints, row_medians, stretches
 
-_SLOPES_AT_ONCE = 250_000
+_SLOPES_AT_ONCE = 100_000  # They then fit the processor's cache.
 
 
 def delta_dm(

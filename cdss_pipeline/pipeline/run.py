@@ -10,7 +10,7 @@ from pathlib import Path
 from cdss_pipeline import __version__
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.graph import STEPS, WEEKLY_STEPS, Step, WeeklyStep, WholeStep
+from cdss_pipeline.pipeline.graph import STEPS, Step, WeeklyStep, WholeStep
 from cdss_pipeline.quality.evaluate import CheckResult, evaluate_weeks, evaluate_whole
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import Snapshot, ingest
@@ -43,7 +43,7 @@ class Run:
     def choose(self, weeks: Weeks) -> None:
         self.weeks = weeks
         self.context = Context(self.work, self.settings, self.today, weeks)
-        self._to_run = set(STEPS)
+        self._unchecked = set(STEPS)
 
     def read_inputs(self) -> Snapshot:
         """Read the input, once a run. With an error among its findings, nothing is changed."""
@@ -59,7 +59,7 @@ class Run:
         if snapshot.fingerprint:
             with transaction(self.work.db):
                 for table in INPUT_TABLES:
-                    entry = Entry(snapshot.fingerprint, self._basis(table, WHOLE, {}), self.run_id, checked=True)
+                    entry = Entry(snapshot.fingerprint, self._basis(table, WHOLE, {}), checked=True)
                     ledger.record(self.work.db, table, {WHOLE: entry})
         self._snapshot = snapshot
         return snapshot
@@ -67,12 +67,14 @@ class Run:
     def materialize(self, step: Step) -> None:
         entries = self._require(step.upstream)
         bases = {week: self._basis(step.table, week, entries) for week in self._weeks_of(step.table)}
+        # A step is deterministic, so what it was made from also identifies what it made.
+        made = {week: Entry(basis, basis) for week, basis in bases.items()}
         if isinstance(step, WeeklyStep):
-            self.work.replace_weeks(step.table, self.weeks, step.compute(self.context), bases, self.run_id)
+            self.work.replace_weeks(step.table, self.weeks, step.compute(self.context), made)
         elif isinstance(step, WholeStep):
             with self.work.replacing(step.table.name, step.table) as db:
                 step.build(db, self.today)
-            ledger.record(self.work.db, step.table, {WHOLE: Entry(bases[WHOLE], bases[WHOLE], self.run_id)})
+            ledger.record(self.work.db, step.table, made)
         self.context.forget(step.table)
 
     def check(self, step: Step) -> list[CheckResult]:
@@ -105,6 +107,10 @@ class Run:
                 f"Nothing was published: {listed(stale)} came from another day, or other input, settings or "
                 f"upstream results than now, for {self.weeks}. Materialize them and all that follows."
             )
+        # Rows that an earlier run checked may have been changed since.
+        for step in (step for step in STEPS if step in self._unchecked):
+            if failures := describe_failures(step, self.check(step)):
+                raise CdssError(failures)
         provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version)
         really_prescribed = prescribed(self.context)  # A transaction sees only the tables made before it.
         with publishing(home, self.work) as db:
@@ -116,27 +122,20 @@ class Run:
         return revised
 
     def _release(self, done: Step) -> None:
-        """Free what no step that is still to run will read."""
-        self._to_run.discard(done)
+        """Free what no step that is still to come will read."""
+        self._unchecked.discard(done)
         for table in done.upstream:
-            if not any(table in step.upstream for step in self._to_run):
+            if not any(table in step.upstream for step in self._unchecked):
                 self.context.forget(table)
 
     def _stale(self, entries: Entries) -> list[str]:
-        stale = [
+        return [
             table.name
             for table in _UPSTREAM
             if any(
                 entries[table.name, week].basis != self._basis(table, week, entries) for week in self._weeks_of(table)
             )
         ]
-        # Rows that an earlier run checked must still be the rows that it checked.
-        for table in (step.table for step in WEEKLY_STEPS):
-            stored = {week: entries[table.name, week] for week in self.weeks}
-            if any(entry.run_id != self.run_id for entry in stored.values()):
-                digests = self.work.digests(table, self.weeks)
-                stale += [table.name] * any(digests[week] != entry.version for week, entry in stored.items())
-        return stale
 
     def _weeks_of(self, table: Table) -> list[date]:
         return list(self.weeks) if table in WEEKLY_TABLES else [WHOLE]

@@ -18,18 +18,19 @@ def _input_range(series: Series) -> tuple[Floats, Floats]:
     # First the extremes of the stretches between one plan's day and the next, and then of those so far.
     cut = np.zeros(len(series.values) + 1, bool)
     cut[0] = cut[series.starts] = cut[series.ends] = True
-    cuts, stretch = np.flatnonzero(cut[:-1]), count_before(cut[:-1])
-    stretches = Series(series.values[cuts], series.pairs[cuts], stretch[series.starts], stretch[series.ends])
+    cuts = np.flatnonzero(cut[:-1])
+    seen = count_before(cut[:-1])[series.ends] * (series.ends > series.starts)
+
+    def greatest_so_far(values: Floats) -> Floats:
+        # Complex numbers compare by their real part first, so the running maximum starts afresh with each pair.
+        tagged = series.pairs[cuts].astype(complex)
+        tagged.imag = np.fmax(values, -np.inf)
+        greatest = np.append(np.nan, np.maximum.accumulate(tagged).imag)
+        greatest[greatest == -np.inf] = np.nan
+        return greatest.take(seen)
+
     least, greatest = np.fmin.reduceat(series.values, cuts), np.fmax.reduceat(series.values, cuts)
-    return -_greatest_so_far(stretches, -least), _greatest_so_far(stretches, greatest)
-
-
-def _greatest_so_far(series: Series, values: Floats) -> Floats:
-    # Complex numbers compare by their real part first, so the running maximum starts afresh with each pair.
-    tagged = series.pairs.astype(complex)
-    tagged.imag = np.fmax(values, -np.inf)
-    greatest = np.maximum.accumulate(tagged).imag
-    return series.at_end(np.where(greatest > -np.inf, greatest, np.nan))
+    return -greatest_so_far(-least), greatest_so_far(greatest)
 
 
 def _adherence_within_inputs(batch: Batch) -> Verdict:

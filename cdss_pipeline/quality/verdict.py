@@ -65,8 +65,8 @@ def strays(batch: Batch, rows: Rows) -> Verdict:
 
 def agree(a: Floats, b: Floats) -> Mask:
     """Equal within the tolerance, or both missing."""
-    with np.errstate(invalid="ignore"):
-        return (np.abs(a - b) <= TOLERANCE * np.maximum(1, np.abs(b))) | (np.isnan(a) & np.isnan(b))
+    same: Mask = (a == b) | (np.isnan(a) & np.isnan(b))
+    return same if same.all() else same | np.isclose(a, b, rtol=TOLERANCE, atol=TOLERANCE)
 
 
 def _verdict(batch: Batch, examined: Ints, plans: Ints, protocols: Ints) -> Verdict:

@@ -59,7 +59,7 @@ class Rows:
     @cached_property
     def _cells(self) -> Ints:
         # Rows with no place go to a spare cell at the end.
-        return np.where(self.placed, self.plan * self.shape[1] + self.column, NONE)
+        return np.where(self.placed, self.plan.astype(np.intp) * self.shape[1] + self.column, NONE)
 
     def spread(self, values: Array, fill: float) -> Array:
         cells = np.full(self.shape[0] * self.shape[1] + 1, fill, dtype=values.dtype)
@@ -157,8 +157,9 @@ class Batch:
     def table(self, cells: Mask, **arrays: Array) -> pa.Table:
         """A row for each true cell."""
         chosen = np.flatnonzero(cells)
-        plans, columns = np.divmod(chosen, cells.shape[1])
-        values = {name: array.ravel()[chosen] for name, array in arrays.items()}
+        plans = np.repeat(np.arange(len(cells)), np.count_nonzero(cells, axis=1))
+        columns = chosen - plans * cells.shape[1]
+        values = {name: array.take(chosen) for name, array in arrays.items()}
         return self.rows(plans, protocol_id=self.protocols[columns], **values)
 
     def rows(self, plans: Ints, **values: Array) -> pa.Table:

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from datetime import date
 
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import Db, literal
+from cdss_pipeline.warehouse.sql import Db
 from cdss_pipeline.weeks import Weeks
 
-DDL = "CREATE TABLE ledger (name VARCHAR, week DATE, version VARCHAR, basis VARCHAR, run_id VARCHAR, checked BOOLEAN)"
+DDL = "CREATE TABLE ledger (name VARCHAR, week DATE, version VARCHAR, basis VARCHAR, checked BOOLEAN)"
 WHOLE = date.min  # The "week" of a table that has no weeks.
 
 
 @dataclass(frozen=True)
 class Entry:
     version: str
-    """Differs whenever the rows do."""
+    """Differs whenever the rows may."""
     basis: str
     """A hash of the release, the settings and the upstream versions."""
-    run_id: str
     checked: bool = False
 
 
@@ -32,7 +31,7 @@ def read(db: Db, weeks: Weeks) -> Entries:
 
 def record(db: Db, table: Table, entries: Mapping[date, Entry]) -> None:
     rows = (
-        f"('{table.name}', DATE '{week}', '{entry.version}', '{entry.basis}', {literal(entry.run_id)}, {entry.checked})"
+        f"('{table.name}', DATE '{week}', '{entry.version}', '{entry.basis}', {entry.checked})"
         for week, entry in entries.items()
     )
     db.execute(f"DELETE FROM ledger WHERE {_scope(table, list(entries))}; INSERT INTO ledger VALUES {', '.join(rows)}")

@@ -96,29 +96,25 @@ class Work:
             discard(draft)
             raise
 
-    def replace_weeks(self, table: Table, weeks: Weeks, rows: pa.Table, bases: dict[date, str], run_id: str) -> None:
-        """Weeks whose stored rows are already these are left as they are."""
-        db = self.db
+    def replace_weeks(self, table: Table, weeks: Weeks, rows: pa.Table, entries: dict[date, ledger.Entry]) -> None:
+        """Weeks whose stored rows are already these are left as they are, so that reruns do not grow the file."""
+        db, scope = self.db, weeks.sql
         db.register("new_rows", rows)
         typed = ", ".join(f"{identifier(c.stored_name)}::{c.stored_type} AS {c.stored_name}" for c in table.columns)
         new_rows = f"(SELECT {typed} FROM new_rows)"
-        new, old = self.digests(table, weeks, new_rows), self.digests(table, weeks)
-        differing = [f"DATE '{week}'" for week in weeks if new[week] != old[week]]
-        with transaction(db):
-            if differing:
-                scope = weeks.sql if len(differing) == len(weeks) else f"week IN ({', '.join(differing)})"
-                db.execute(
-                    f"DELETE FROM {table.name} WHERE {scope}; INSERT INTO {table.name} FROM {new_rows} WHERE {scope}"
-                )
-            ledger.record(db, table, {week: ledger.Entry(new[week], bases[week], run_id) for week in weeks})
-        db.unregister("new_rows")
 
-    def digests(self, table: Table, weeks: Weeks, rows: str | None = None) -> dict[date, str]:
-        """Each week's row count and a hash of its rows, as `count:hash`."""
-        columns = ", ".join(identifier(column.stored_name) for column in table.columns)
-        query = f"""SELECT week, count(*) || ':' || sum(hash(hash({columns})))
-            FROM {rows or table.name} WHERE {weeks.sql} GROUP BY week"""
-        return dict.fromkeys(weeks, "0:0") | dict(self.db.execute(query).fetchall())
+        def digests(source: str) -> set[tuple[date, int, int]]:
+            query = f"SELECT week, count(*), sum(hash(hash(*COLUMNS(*)))) FROM {source} WHERE {scope} GROUP BY week"
+            return set(db.execute(query).fetchall())
+
+        if (old := digests(table.name)) and (same := old & digests(new_rows)):
+            scope += f" AND week NOT IN ({', '.join(f'DATE {literal(week)}' for week, _, _ in same)})"
+        with transaction(db):
+            db.execute(
+                f"DELETE FROM {table.name} WHERE {scope}; INSERT INTO {table.name} FROM {new_rows} WHERE {scope}"
+            )
+            ledger.record(db, table, entries)
+        db.unregister("new_rows")
 
     def _tidy(self) -> None:
         self.folder.parent.mkdir(mode=0o700, exist_ok=True)

@@ -88,6 +88,7 @@ def test_status_and_outdated(clinic, clock, capsys):
     assert statuses(clinic.write(), capsys) == ["outdated"] * 5
 
 
+@pytest.mark.slow
 def test_runs_started_together_succeed_in_turn(clinic):
     command = [*CDSS, "run", clinic.typical().write().data, "--home", clinic.home.path, "--week"]
     runs = [subprocess.Popen([*command, str(week(number))], stdout=subprocess.DEVNULL) for number in (1, 2)]

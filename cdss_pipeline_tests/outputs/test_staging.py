@@ -161,6 +161,7 @@ def test_a_database_that_would_lose_something_stops_the_write(planned, rgs, caps
     assert message in capsys.readouterr().err and counts(rgs) == [0, 0]
 
 
+@pytest.mark.slow
 def test_the_asset_needs_its_setting_and_stages_only_the_current_week(from_database, rgs, clock):
     def backfill(last):
         job = code_location(from_database.data, from_database.home).resolve_job_def(JOB)

@@ -120,6 +120,7 @@ def test_a_failure_while_publishing_leaves_the_old_results(published, monkeypatc
     assert published.publish(week(1), week(3)).results() != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [20_000, 3_000_000])
 def test_a_full_disk_gives_a_plain_error_and_the_next_run_works(published, limit):
     before = published.results()
