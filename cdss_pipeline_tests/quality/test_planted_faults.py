@@ -122,5 +122,5 @@ def test_a_stale_export_planted_in_the_stored_input(stored):
 
 def test_rows_changed_since_their_checks_are_not_published(stored):
     plant(stored, "weeks", f"UPDATE scores SET score = 9 WHERE {ONE}")
-    with stored.opened(week(2)) as run, pytest.raises(CdssError, match="scores.score_is_the_weighted_sum failed"):
+    with stored.opened(week(2)) as run, pytest.raises(CdssError, match="score_is_the_weighted_sum failed"):
         run.publish(stored.home)
