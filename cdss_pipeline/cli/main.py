@@ -93,6 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
 def entry_point() -> NoReturn:
     """The entry point of a process that does nothing else."""
     gc.set_threshold(200_000)  # Imports make many objects and no garbage.
+    sys.setswitchinterval(0.0002)  # Or each short query waits 5 ms to get back from a thread that is importing.
     status = main()
     gc.freeze()  # Nor is any worth collecting on the way out.
     sys.exit(status)

@@ -41,8 +41,8 @@ def load_assessments(
     reject(db, findings, "clinical_scores", rows)
     db.execute(
         f"""INSERT INTO clinical_scores
-        SELECT patient_key, evaluation_date::DATE, subscale, arg_max(score, (file, row, place))
-        FROM (SELECT file, row, rowid AS place, patient_id, evaluation_date,
+        SELECT patient_key, evaluation_date::DATE, subscale, arg_max(score, place)
+        FROM (SELECT (file::HUGEINT << 96) + (row::HUGEINT << 48) + rowid AS place, patient_id, evaluation_date,
                      unnest([{", ".join(literal(subscale.name) for subscale in scores)}]) AS subscale,
                      unnest([{", ".join(score.name for score in scores.values())}]) AS score
               FROM score_rows WHERE problems IS NULL)
