@@ -38,6 +38,7 @@ class Work:
         self._attached: list[str] = []
         self.db.execute(
             f"""SET memory_limit = '{MEMORY_LIMIT}'; SET temp_directory = {literal(self.scratch.absolute())};
+            SET write_buffer_row_group_count = 1;  -- Rows are then compressed while still in the cache.
             CREATE TABLE day_sets AS
             SELECT bits::UTINYINT AS bits, [day::INTEGER FOR day IN range(7) IF (bits >> day) & 1 = 1] AS weekdays
             FROM range(128) t(bits)"""
