@@ -54,7 +54,7 @@ def _read_inputs(run: Run, home: Home) -> None:
     say(f"Reading {run.data}")
     # Loading Dagster keeps one core busy for over a second, so it goes on while DuckDB reads. What both need is
     # imported first, because two threads that import one package can each see it half loaded.
-    import_module("pandas"), import_module("pyarrow.dataset")
+    import_module("pyarrow.dataset")  # And with it pandas.
     with ThreadPoolExecutor(1) as background:
         loading = background.submit(_load_dagster, home)
         if database_url():

@@ -36,9 +36,9 @@ def cohort_rows(published: Published, week: date) -> list[Record]:
             WHERE day >= plan_start - 14 AND day < plan_start GROUP BY patient_id
         ), earlier AS (
             SELECT patient_id, max(day) AS last_session
-            FROM history.session_history JOIN (FROM keyed ANTI JOIN (FROM recent WHERE last_session IS NOT NULL)
-                USING (patient_id))
-            USING (patient_key) WHERE performed AND day < plan_start GROUP BY patient_id
+            FROM history.session_history JOIN (
+                FROM keyed ANTI JOIN (FROM recent WHERE last_session IS NOT NULL) USING (patient_id)
+            ) USING (patient_key) WHERE performed AND day < plan_start GROUP BY patient_id
         ), played AS (
             SELECT patient_id, sum(usage_week) AS played FROM scores WHERE week = DATE '{week}' GROUP BY patient_id
         ), swaps AS (
@@ -49,8 +49,8 @@ def cohort_rows(published: Published, week: date) -> list[Record]:
                completion, earlier_completion, plan_start - assessed_on AS assessment_age,
                plan_start - coalesce(recent.last_session + 1, earlier.last_session + 1, start_date) AS idle_days
         FROM plans LEFT JOIN recent USING (patient_id) LEFT JOIN earlier USING (patient_id)
-        LEFT JOIN played USING (patient_id) LEFT JOIN swaps USING (patient_id) ORDER BY length(patient_id),
-            patient_id"""
+        LEFT JOIN played USING (patient_id) LEFT JOIN swaps USING (patient_id)
+        ORDER BY length(patient_id), patient_id"""
     )
     for row in rows:
         row["concerns"] = _concerns(row)

@@ -3,7 +3,7 @@
 from cdss_pipeline.steps.context import Context
 from cdss_pipeline.steps.prescribed import reach
 from cdss_pipeline.warehouse.publish import synchronise
-from cdss_pipeline.warehouse.published_tables import CONCORDANCE
+from cdss_pipeline.warehouse.published_tables import AGREEMENT, CONCORDANCE
 from cdss_pipeline.warehouse.sql import Db, column, literal
 from cdss_pipeline.weeks import Weeks
 
@@ -30,8 +30,8 @@ def write_concordance(db: Db, context: Context, prescribed: str) -> None:
             SELECT revisions.*, plan_start, plan_end, coalesce(results.revision, 0) AS stored_as
             FROM revisions JOIN ({every_revision("patient_weeks", "plan_start, plan_end")}) results
               ON results.week = revisions.week AND results.patient_id = revisions.patient_id
-             AND coalesce(results.revision, 0) = CASE WHEN revisions.revision = latest THEN 0
-                 ELSE revisions.revision END
+             -- The current revision's rows carry no number.
+             AND coalesce(results.revision, 0) = coalesce(nullif(revisions.revision, latest), 0)
             WHERE plan_id IS NOT NULL
         )
         SELECT row_number() OVER ()::INTEGER AS proposal, *,
@@ -45,20 +45,20 @@ def write_concordance(db: Db, context: Context, prescribed: str) -> None:
         WITH proposed AS (
             SELECT proposal, protocol_id, list_sum([1 << day FOR day IN days])::INTEGER & applying AS proposed
             FROM (SELECT *, coalesce(revision, 0) AS stored_as
-            FROM ({every_revision("weekly_recommendations", "protocol_id, days")}))
+                  FROM ({every_revision("weekly_recommendations", "protocol_id, days")}))
             JOIN proposals USING (week, patient_id, stored_as)
         ), actual AS (
             SELECT proposal, protocol_id, days_bits & applying AS actual
             FROM {prescribed} JOIN proposals USING (week, patient_key)
         ), counts AS (
-            SELECT proposal, count(proposed) AS a, count(actual) AS b, count(proposed & actual) AS c,
-                   sum(bit_count(proposed)) AS d, sum(bit_count(actual)) AS e, sum(bit_count(proposed & actual)) AS f
+            SELECT proposal, count(proposed) AS proposed_protocols, count(actual) AS prescribed_protocols,
+                   count(proposed & actual) AS shared_protocols, sum(bit_count(proposed)) AS proposed_sessions,
+                   sum(bit_count(actual)) AS prescribed_sessions, sum(bit_count(proposed & actual)) AS shared_sessions
             FROM proposed FULL JOIN actual USING (proposal, protocol_id) GROUP BY proposal
         )
         SELECT *, proposed_sessions = shared_sessions AND prescribed_sessions = shared_sessions FROM (
-            SELECT week, patient_id, revision, made_on <= plan_start, coalesce(a, 0), coalesce(b, 0), coalesce(c, 0),
-                   coalesce(d, 0) AS proposed_sessions, coalesce(e, 0) AS prescribed_sessions,
-                   coalesce(f, 0) AS shared_sessions
+            SELECT week, patient_id, revision, made_on <= plan_start,
+                   {", ".join(f"coalesce({count.name}, 0) AS {count.name}" for count in AGREEMENT)}
             FROM proposals LEFT JOIN counts USING (proposal))"""
     # A patient who has left the input keeps their rows: nothing is known any more of what they were prescribed.
     present = "patient_id IN (SELECT patient_id FROM patient_keys SEMI JOIN patients USING (patient_key))"

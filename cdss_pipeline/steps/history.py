@@ -16,7 +16,8 @@ def build_history(db: Db, today: date) -> None:
             SELECT prescription_id, patient_key, protocol_id, recorded_on,
                    greatest(make_timestamp(epoch_us(starts) + 999_999)::DATE, start_date) AS day,
                    day + ((weekday + 7 - {day_number} % 7) % 7)::INTEGER AS first_due,
-                   least(make_timestamp(epoch_us(ends) - 86_399_000_000)::DATE, end_date, DATE '{today}' - 1) AS last_day
+                   least(make_timestamp(epoch_us(ends) - 86_399_000_000)::DATE, end_date, DATE '{today}' - 1)
+                       AS last_day
             FROM prescriptions JOIN patients USING (patient_key) WHERE weekday IS NOT NULL AND start_date IS NOT NULL
         ), due AS (
             SELECT prescription_id, patient_key, protocol_id,
