@@ -46,4 +46,5 @@ $(READY): requirements.lock pyproject.toml
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --requirement requirements.lock
 	@$(BIN)/pip install --quiet --no-deps --editable .
+	@$(BIN)/python -m compileall -q cdss_pipeline
 	@touch $@
