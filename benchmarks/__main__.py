@@ -69,7 +69,8 @@ def full_home(bench):
         os.sync()
         return bench.run(NETWORK, empty_home=False)
 
-    bench.compare("Week 27 in a home with 26, against an empty home", add_week, lambda: bench.run(NETWORK), "1.5 ×")
+    case = "Week 27 in a home with 26, against an empty home"
+    bench.compare(case, add_week, lambda: bench.run(NETWORK), "1.5 ×", repeats=1)
     bench.compare("`cdss status` on that home", lambda: bench.cdss("status"), repeats=1)
     cohort = Cohort(1_000, 26)
     bench.run(cohort, ALL_26.first, ALL_26.last)
@@ -142,7 +143,7 @@ def database(bench):
             return timed("mariadb", *login, "--quick", rgs.name, "-e", everything)
 
         bench.compare("Reading 1,000 × 12 from MariaDB, against its client", read, client_read, "3 ×")
-        bench.compare("The whole `cdss run` from MariaDB", lambda: bench.run(cohort), client_read)
+        bench.compare("The whole `cdss run` from MariaDB", lambda: bench.run(cohort), repeats=1)
         bench.cdss("stage", "--week", NEXT_WEEK)
         staged, dump = ("prescription_staging", "recsys_metrics"), folder / "staged.sql"
         timed("mariadb-dump", *login, "--compact", "--no-create-info", f"--result-file={dump}", rgs.name, *staged)
@@ -160,7 +161,7 @@ def database(bench):
         del os.environ[URL_VARIABLE]
 
 
-GROUPS = {group.__name__: group for group in (targets, scale, shapes, full_home, ui, reference, database)}
+GROUPS = {group.__name__: group for group in (targets, database, scale, reference, shapes, ui, full_home)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; default: all")
