@@ -18,8 +18,7 @@ from cdss_pipeline.outputs.attention import cohort_rows
 from cdss_pipeline.outputs.charts import History, histories
 from cdss_pipeline.outputs.explanation import Explanation, by_patient, explain, patient_scope
 from cdss_pipeline.outputs.sentences import METRICS
-from cdss_pipeline.warehouse.published import Published, Record, open_published
-from cdss_pipeline.warehouse.sql import attach
+from cdss_pipeline.warehouse.published import Published, Record, attach_history, open_published
 from cdss_pipeline.weeks import WEEKDAYS, Weeks
 
 ALL_PAGES_UP_TO = 300  # Patients. A larger cohort gets the pages that are asked for.
@@ -41,7 +40,7 @@ def write_report(
     published: Published, week: date, out: Path, asked_for: Sequence[str] = (), *, everyone: bool = False
 ) -> Path:
     """Returns the cohort page."""
-    attach(published.db, published.home.history, "history")
+    attach_history(published)
     cohort = {row["patient_id"]: row for row in cohort_rows(published, week)}
     explain(published, week, [patient for patient in asked_for if patient not in cohort])  # Says what is wrong.
     patients = list(cohort if everyone or len(cohort) <= ALL_PAGES_UP_TO else dict.fromkeys(asked_for))

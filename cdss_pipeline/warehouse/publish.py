@@ -55,6 +55,8 @@ def publishing(home: Home, work: Work) -> Iterator[Db]:
         yield db
         db.commit()
 
+    if exists:
+        _restore_tail(home.published, draft)
     history = work.scratch / "published_history.duckdb"
     _share(work.file(SESSION_HISTORY.name), history)
     for path in (history, draft):
@@ -64,6 +66,17 @@ def publishing(home: Home, work: Work) -> Iterator[Db]:
     replace_durably(history, home.history)
     discard(home.published, keep_database=True)
     replace_durably(draft, home.published)
+
+
+def _restore_tail(old: Path, new: Path) -> None:
+    """DuckDB reads a file's header and then opens it again, so a reader can pair the old header with the new file.
+
+    One checkpoint overwrites no block of the one before, and only cuts some off. With those put back, such a reader
+    gets the old results whole.
+    """
+    with old.open("rb") as source, new.open("ab") as target:
+        source.seek(new.stat().st_size)
+        shutil.copyfileobj(source, target)
 
 
 def _share(source: Path, target: Path) -> None:

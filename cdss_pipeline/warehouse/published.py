@@ -50,6 +50,21 @@ class Published:
         return Settings.model_validate_json(recorded)
 
 
+def attach_history(published: Published) -> None:
+    """The file is replaced by an unrelated one, so an opening that a run interrupts is done again."""
+    path = published.home.history
+    while True:
+        inode = path.stat().st_ino
+        try:
+            attach(published.db, path, "history")
+        except duckdb.Error:
+            if path.stat().st_ino == inode:
+                raise
+        if path.stat().st_ino == inode:
+            return
+        published.db.execute("DETACH DATABASE IF EXISTS history")
+
+
 def attach_published(db: Db, home: Home) -> None:
     home.check_format()
     if not home.published.exists():

@@ -147,6 +147,18 @@ def test_an_open_notebook_neither_blocks_a_run_nor_sees_it(published):
         assert reader.communicate("\n")[0] == "2\n"
 
 
+def test_a_reader_who_pairs_the_old_header_with_the_new_file_gets_the_old_results(published):
+    path = published.home.published
+    for weight in range(2, 7):
+        header, before = path.read_bytes()[:12288], published.results()
+        published.settings["weights"] = [1, 1, weight]
+        new = published.write().publish(week(1), week(2)).home.published.read_bytes()
+        path.chmod(0o600)
+        path.write_bytes(header + new[12288:])
+        assert published.results() == before
+        path.write_bytes(new)
+
+
 def test_the_file_holds_what_is_declared_in_the_format_of_duckdb_1(published):
     with duckdb.connect(published.home.published, read_only=True) as db:
         assert db.execute("SELECT tags['storage_version'] FROM duckdb_databases() WHERE NOT internal").fetchone() == (
