@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 
 from cdss_pipeline.cli.console import say
-from cdss_pipeline.defs.instance import fail_killed_runs, open_instance
+from cdss_pipeline.defs.execute import prepare
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import load_settings
@@ -25,8 +25,7 @@ def main(options: Namespace) -> None:
         ) from None
     home = Home(options.home.resolve())
     home.create()
-    with open_instance(home) as instance:
-        fail_killed_runs(instance, home)
+    prepare(home)
 
     say(f"Starting the UI at http://{LOOPBACK}:{options.port}. The schedule runs while it does; Ctrl-C stops both.")
     folders = {"CDSS_DATA": options.data.absolute(), "CDSS_HOME": home.path, "DAGSTER_HOME": home.dagster}

@@ -19,7 +19,7 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse import published_tables as tables
 from cdss_pipeline.warehouse.input_tables import SESSION_HISTORY
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import Db, column, discard, identifier, literal, scalar
+from cdss_pipeline.warehouse.sql import Db, column, dates, discard, identifier, literal, scalar
 from cdss_pipeline.warehouse.work import Work
 from cdss_pipeline.weeks import Weeks, now
 
@@ -48,10 +48,7 @@ def publishing(home: Home, work: Work) -> Iterator[Db]:
         if not exists:
             db.execute(";".join(f"CREATE TABLE {table.name} ({table.definition})" for table in tables.STORED_TABLES))
             db.execute(";".join(f"CREATE VIEW {view.name} AS {query}" for view, query in tables.VIEWS.items()))
-        with work.cursor() as working_first:
-            db.execute(
-                f"SET search_path = {literal(scalar(working_first, 'SELECT current_setting(?)', 'search_path'))}"
-            )
+        work.see_all(db)
         yield db
         db.commit()
 
@@ -126,9 +123,7 @@ def refuse_another_cohort(db: Db, home: Home, weeks: Weeks) -> None:
 def write_results(db: Db, weeks: Weeks, provenance: Provenance) -> dict[date, int]:
     """Returns how many results of each week are new revisions."""
     again = column(db, f"SELECT week FROM draft.published_weeks WHERE {weeks.sql}")
-    republished = (
-        f"{weeks.sql} AND week IN ({', '.join(f'DATE {literal(week)}' for week in again)})" if again else "false"
-    )
+    republished = f"{weeks.sql} AND week IN ({dates(again)})" if again else "false"
     fresh = f"{weeks.sql} AND NOT ({republished})"
     db.execute(
         f"""CREATE TEMP TABLE revised AS
@@ -164,7 +159,7 @@ def write_results(db: Db, weeks: Weeks, provenance: Provenance) -> dict[date, in
 
 def write_context(db: Db, weeks: Weeks, provenance: Provenance, next_due: str) -> None:
     """What the results are read with. `next_due` is a query for each `week`'s first plan still waiting."""
-    mondays = f"(SELECT unnest([{', '.join(f'DATE {literal(week)}' for week in weeks)}]) AS week)"
+    mondays = f"(SELECT unnest([{dates(weeks)}]) AS week)"
     synchronise(
         db,
         tables.PUBLISHED_WEEKS,

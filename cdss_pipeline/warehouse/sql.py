@@ -1,7 +1,8 @@
 """Connections, and the quoting that keeps users' text as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ def connect() -> Db:
 
 def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''").replace("\0", "") + "'"
+
+
+def dates(days: Iterable[date]) -> str:
+    return ", ".join(f"DATE '{day}'" for day in days)
 
 
 def identifier(name: str) -> str:

@@ -19,7 +19,7 @@ from cdss_pipeline.files import replace_durably
 from cdss_pipeline.warehouse import ledger
 from cdss_pipeline.warehouse.input_tables import DERIVED_TABLES, INPUT_TABLES
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import Db, attach, connect, discard, identifier, literal, transaction
+from cdss_pipeline.warehouse.sql import Db, attach, connect, dates, discard, identifier, literal, transaction
 from cdss_pipeline.warehouse.weekly_tables import WEEKLY_TABLES
 from cdss_pipeline.weeks import Weeks
 
@@ -109,7 +109,7 @@ class Work:
             return set(db.execute(query).fetchall())
 
         if (old := digests(table.name)) and (same := old & digests(new_rows)):
-            scope += f" AND week NOT IN ({', '.join(f'DATE {literal(week)}' for week, _, _ in same)})"
+            scope += f" AND week NOT IN ({dates(week for week, _, _ in same)})"
         with transaction(db):
             db.execute(
                 f"DELETE FROM {table.name} WHERE {scope}; INSERT INTO {table.name} FROM {new_rows} WHERE {scope}"
