@@ -10,7 +10,7 @@ event_log_storage:
   class: EventLog
   config:
     base_dir: cdss_demo/dagster/history
-  module: cdss_pipeline.defs.event_log
+  module: cdss_pipeline.standalone.event_log
 freshness:
   enabled: true
 local_artifact_storage:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from benchmarks.cohorts import NEXT_WEEK, Cohort
 from benchmarks.measure import Bench, Timing, folder_bytes, timed
-from cdss_pipeline.sources.rgs_database import URL_VARIABLE
-from cdss_pipeline.weeks import WEEK, Weeks
+from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
+from cdss_pipeline.weeks import ONE_WEEK, Weeks
 from cdss_pipeline_tests import mariadb
 from cdss_pipeline_tests.processes import CDSS, running_ui, wait_for
 
 CLINIC, NETWORK = Cohort(200, 12, "csv"), Cohort(10_000, 26)
-ALL_26 = Weeks(NETWORK.first_week, NEXT_WEEK - WEEK)
+ALL_26 = Weeks(NETWORK.first_week, NEXT_WEEK - ONE_WEEK)
 
 
 def python(code):
@@ -53,7 +53,7 @@ def shapes(bench):
         ("10,000 × 26, shuffled rows and text ids", Cohort(10_000, 26, shuffled=True)),
         ("10,000 × 26, 500 protocols", Cohort(10_000, 26, protocols=500)),
         ("1,000 × 260, one week", years),
-        ("1,000 × 260, all 260 weeks", years, years.first_week, NEXT_WEEK - WEEK),
+        ("1,000 × 260, all 260 weeks", years, years.first_week, NEXT_WEEK - ONE_WEEK),
     ):
         against_floor(bench, case, cohort, "", *weeks, repeats=1)
 
@@ -133,7 +133,7 @@ def database(bench):
 
         def read():
             from cdss_pipeline.settings import Settings
-            from cdss_pipeline.sources.rgs_tables import read_rgs
+            from cdss_pipeline.sources.rgs.snapshot import read_rgs
 
             start = time.perf_counter()
             read_rgs(Settings())

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cdss_pipeline.demo.catalogue import FIRST_ID, MAPPING, MAXIMA, write_catalogue
 from cdss_pipeline.warehouse.sql import literal
-from cdss_pipeline.weeks import WEEK
+from cdss_pipeline.weeks import ONE_WEEK
 
 # The week after the last session, which is the one that a weekly run plans.
 NEXT_WEEK = date(2026, 7, 6)
@@ -33,7 +33,7 @@ class Cohort:
 
     @property
     def first_week(self) -> date:
-        return NEXT_WEEK - self.weeks * WEEK
+        return NEXT_WEEK - self.weeks * ONE_WEEK
 
     def sessions_file(self, folder: Path) -> Path:
         return folder / f"sessions.{self.format}"
@@ -47,7 +47,7 @@ class Cohort:
         patients.to_csv(folder / "patients.csv", index=False)
         assessments = [
             pd.DataFrame(random.integers(0, MAXIMA + 1, (len(ids), len(MAXIMA))), columns=list(MAPPING)).assign(
-                PATIENT_ID=ids, EVALUATION_DATE=self.first_week + week * WEEK
+                PATIENT_ID=ids, EVALUATION_DATE=self.first_week + week * ONE_WEEK
             )
             for week in (0, self.weeks // 2)
         ]

@@ -16,7 +16,7 @@ from cdss_pipeline.metrics import adherence, fit, trend
 from cdss_pipeline.metrics import score as scoring
 from cdss_pipeline.metrics import similarity as gower
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.sources.scales import PUBLISHED_MAXIMA
+from cdss_pipeline.sources.tables.scales import PUBLISHED_MAXIMA
 
 __all__ = [
     "deficits",

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import groupby
 from zoneinfo import ZoneInfo
 
-WEEK = timedelta(days=7)
+ONE_WEEK = timedelta(days=7)
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 FIRST_YEAR = 1990  # Earlier dates are typing errors, or the zero of a spreadsheet or a database.
 
@@ -35,10 +35,10 @@ class Weeks:
         return cls(monday_of(first_day), monday_of(last_day or first_day))
 
     def __len__(self) -> int:
-        return (self.last - self.first) // WEEK + 1
+        return (self.last - self.first) // ONE_WEEK + 1
 
     def __iter__(self) -> Iterator[date]:
-        return (self.first + WEEK * index for index in range(len(self)))
+        return (self.first + ONE_WEEK * index for index in range(len(self)))
 
     def __str__(self) -> str:
         return f"week {self.first}" if len(self) == 1 else f"weeks {self.first} to {self.last}"
@@ -52,5 +52,5 @@ class Weeks:
 def consecutive(mondays: Iterable[date]) -> list[Weeks]:
     """The fewest ranges that hold exactly these weeks."""
     numbered = enumerate(sorted(set(mondays)))
-    spans = [[day for _, day in span] for _, span in groupby(numbered, lambda item: item[1] - WEEK * item[0])]
+    spans = [[day for _, day in span] for _, span in groupby(numbered, lambda item: item[1] - ONE_WEEK * item[0])]
     return [Weeks(span[0], span[-1]) for span in spans]

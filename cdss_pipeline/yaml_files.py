@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.text import decode, spelling
+from cdss_pipeline.spelling import decode, spelling
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16

@@ -9,8 +9,8 @@ import duckdb
 import yaml
 
 from cdss_pipeline.cli.main import main
+from cdss_pipeline.engine.run import home_run, scratch_run
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.run import home_run, scratch_run
 from cdss_pipeline.settings import load_settings
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
 from cdss_pipeline.weeks import Weeks

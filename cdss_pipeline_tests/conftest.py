@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from cdss_pipeline.home import Home
-from cdss_pipeline.sources.rgs_database import URL_VARIABLE
+from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline_tests import mariadb
 from cdss_pipeline_tests.clinic import Clinic
 from cdss_pipeline_tests.processes import CDSS

@@ -6,10 +6,10 @@ from pathlib import Path
 import yaml
 
 from cdss_pipeline import DEMO_HOME
-from cdss_pipeline.defs.instance import instance_config
+from cdss_pipeline.engine.graph import STEPS
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.graph import STEPS
 from cdss_pipeline.settings import Settings
+from cdss_pipeline.standalone.instance import instance_config
 from cdss_pipeline.warehouse.published_tables import PUBLISHED_TABLES, SUPERSEDED, VIEWS
 
 ROOT = Path(__file__).parents[1]

@@ -12,7 +12,7 @@ from scipy.signal import savgol_filter
 from scipy.spatial.distance import cdist, cosine
 from scipy.stats import theilslopes
 
-from cdss_pipeline.sources.scales import PUBLISHED_MAXIMA
+from cdss_pipeline.sources.tables.scales import PUBLISHED_MAXIMA
 
 DAY = pd.Timedelta(days=1)
 LAST_SECOND = DAY - pd.Timedelta(seconds=1)

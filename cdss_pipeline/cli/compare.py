@@ -5,14 +5,14 @@ from typing import Any
 
 from cdss_pipeline.cli.console import say, say_table
 from cdss_pipeline.cli.week_options import check_week_options, chosen_weeks
+from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
+from cdss_pipeline.messages import counted
 from cdss_pipeline.outputs.what_if import compare_settings
-from cdss_pipeline.pipeline.run import scratch_run
 from cdss_pipeline.settings import Settings, load_settings
-from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import Weeks
-from cdss_pipeline.wording import counted
 from cdss_pipeline.yaml_files import parse_yaml
 
 
@@ -56,5 +56,5 @@ def _assignment(text: str) -> tuple[str, Any]:
 def _latest_published(home: Home) -> Weeks | None:
     if not home.published.exists():
         return None
-    with open_published(home) as published:
+    with open_results(home) as published:
         return Weeks.holding(published.week(None))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cdss_pipeline.wording import printable
+from cdss_pipeline.messages import printable
 
 
 def say(*lines: str) -> None:

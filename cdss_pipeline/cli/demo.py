@@ -10,14 +10,14 @@ from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.explain import say_plan
 from cdss_pipeline.cli.run import run_weeks
 from cdss_pipeline.demo.cohort import SHOWN_PATIENT, write_demo
+from cdss_pipeline.engine.run import home_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.files import output_folder
 from cdss_pipeline.home import Home
 from cdss_pipeline.outputs.explanation import explain
-from cdss_pipeline.pipeline.run import home_run
-from cdss_pipeline.sources.folder import DataFolder
-from cdss_pipeline.sources.rgs_database import URL_VARIABLE
-from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.sources.files.folder import DataFolder
+from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
+from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import today
 
 
@@ -38,7 +38,7 @@ def main(options: Namespace) -> None:
             run_weeks(run, home, weeks)
 
     say("")
-    with open_published(home) as published:
+    with open_results(home) as published:
         say_plan(explain(published, weeks.last, [SHOWN_PATIENT])[0])
     cdss = os.path.relpath(sys.argv[0]) if sys.argv[0].endswith(".venv/bin/cdss") else "cdss"
     where = f"--home {shlex.quote(str(home.path))}"

@@ -8,14 +8,14 @@ from dataclasses import asdict
 from cdss_pipeline.cli.console import say, say_table
 from cdss_pipeline.home import Home
 from cdss_pipeline.outputs.explanation import Explanation, explain
-from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import WEEKDAYS
 
 WIDTH = 100
 
 
 def main(options: Namespace) -> None:
-    with open_published(Home(options.home)) as published:
+    with open_results(Home(options.home)) as published:
         (explanation,) = explain(published, published.week(options.week), [options.patient])
     if options.json:
         print(json.dumps(asdict(explanation), indent=2, default=str))

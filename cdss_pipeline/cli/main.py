@@ -12,8 +12,8 @@ from typing import NoReturn
 
 from cdss_pipeline import DEFAULT_HOME, DEMO_HOME, __version__
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import printable
 from cdss_pipeline.weeks import FIRST_YEAR
-from cdss_pipeline.wording import printable
 
 
 def _date(text: str) -> date:
@@ -102,7 +102,7 @@ def entry_point() -> NoReturn:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     try:
-        from cdss_pipeline.pipeline.failures import plain_errors
+        from cdss_pipeline.engine.failures import plain_errors
 
         with plain_errors():
             status: int | None = importlib.import_module(f"cdss_pipeline.cli.{options.command}").main(options)

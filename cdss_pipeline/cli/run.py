@@ -8,11 +8,11 @@ from importlib import import_module
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.summary import say_summary
 from cdss_pipeline.cli.week_options import check_week_options, chosen_weeks
+from cdss_pipeline.engine.run import Run, home_run
+from cdss_pipeline.engine.status import week_statuses
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.run import Run, home_run
-from cdss_pipeline.pipeline.status import week_statuses
-from cdss_pipeline.sources.rgs_database import database_url
+from cdss_pipeline.sources.rgs.connection import database_url
 from cdss_pipeline.weeks import Weeks, consecutive
 
 
@@ -37,7 +37,7 @@ def main(options: Namespace) -> None:
 
 
 def run_weeks(run: Run, home: Home, weeks: Weeks) -> None:
-    from cdss_pipeline.defs.execute import execute
+    from cdss_pipeline.standalone.execute import execute
 
     say(f"Planning {weeks}")
     execution = execute(run, home, weeks, lambda step, seconds: say(f"  {step:<24}{seconds:5.1f} s"))
@@ -65,13 +65,13 @@ def _read_inputs(run: Run, home: Home) -> None:
 
 
 def _load_dagster(home: Home) -> None:
-    from cdss_pipeline.defs.execute import prepare
+    from cdss_pipeline.standalone.execute import prepare
 
     prepare(home)
 
 
 def _outdated(run: Run, home: Home) -> list[Weeks]:
-    from cdss_pipeline.defs.instance import failed_weeks
+    from cdss_pipeline.standalone.instance import failed_weeks
 
     statuses = week_statuses(run.data, home, failed_weeks(home))
     return consecutive(status.week for status in statuses if status.state in ("outdated", "failed"))

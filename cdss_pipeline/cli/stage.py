@@ -4,14 +4,14 @@ from argparse import Namespace
 
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.home import Home
+from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.outputs.staging import stage_week
-from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import today
-from cdss_pipeline.wording import counted, listed
 
 
 def main(options: Namespace) -> None:
-    with open_published(Home(options.home)) as published:
+    with open_results(Home(options.home)) as published:
         week = published.week(options.week or today(published.settings(published.weeks()[-1]).timezone))
         outcome = stage_week(published, week, dry_run=options.dry_run)
     patients = outcome.written + outcome.replaced

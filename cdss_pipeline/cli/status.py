@@ -3,15 +3,15 @@
 from argparse import Namespace
 
 from cdss_pipeline.cli.console import say, say_table
-from cdss_pipeline.defs.instance import failed_weeks
+from cdss_pipeline.engine.status import week_statuses, weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.status import week_statuses, weeks_in_force
 from cdss_pipeline.settings import load_settings
-from cdss_pipeline.warehouse.published import published_weeks
-from cdss_pipeline.weeks import WEEK
+from cdss_pipeline.standalone.instance import failed_weeks
+from cdss_pipeline.warehouse.results import published_weeks
+from cdss_pipeline.weeks import ONE_WEEK
 
-RECENT = 4 * WEEK  # An old week that cannot be computed must not sound the alarm for ever.
+RECENT = 4 * ONE_WEEK  # An old week that cannot be computed must not sound the alarm for ever.
 
 
 def main(options: Namespace) -> int:

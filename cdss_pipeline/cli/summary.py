@@ -2,12 +2,12 @@
 
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.home import Home
+from cdss_pipeline.messages import counted, listed
+from cdss_pipeline.planning.outcomes import FLAGS
 from cdss_pipeline.sources.ingest import Snapshot
-from cdss_pipeline.vocabulary import FLAGS
-from cdss_pipeline.warehouse.published import Published, open_published
+from cdss_pipeline.warehouse.results import Results, open_results
 from cdss_pipeline.warehouse.sql import literal
 from cdss_pipeline.weeks import Weeks
-from cdss_pipeline.wording import counted, listed
 
 _REASONS_SHOWN = 12
 
@@ -17,7 +17,7 @@ def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int
         *(f"Warning: {message}" for message in snapshot.findings.messages("warning")),
         *snapshot.findings.messages("note"),
     )
-    with open_published(home) as published:
+    with open_results(home) as published:
         (total,) = published.records(
             f"""SELECT count(plan_id) AS plans, count(DISTINCT patient_id) FILTER (plan_id IS NOT NULL) AS patients,
                    count(*) AS due, (SELECT count(replaces) FROM weekly_recommendations WHERE {weeks.sql}) AS swaps,
@@ -42,7 +42,7 @@ def say_summary(home: Home, weeks: Weeks, snapshot: Snapshot, checks_passed: int
     say(f"Report: {home.reports / str(reported) / 'index.html'}")
 
 
-def _say_revised(published: Published, weeks: Weeks, run_id: str) -> None:
+def _say_revised(published: Results, weeks: Weeks, run_id: str) -> None:
     for row in published.records(
         f"""SELECT CASE WHEN plan_id IS NOT DISTINCT FROM earlier THEN 'Same plan, other scores'
                     WHEN plan_id IS NULL THEN 'Plan withdrawn' ELSE 'Plan changed, review again' END AS change,
@@ -55,7 +55,7 @@ def _say_revised(published: Published, weeks: Weeks, run_id: str) -> None:
         say(f"{row['change']}: {listed(row['patients'])}")
 
 
-def _say_attention(published: Published, weeks: Weeks) -> None:
+def _say_attention(published: Results, weeks: Weeks) -> None:
     def grouped(cause: str) -> list[tuple[str, str]]:
         rows = published.records(
             f"""SELECT cause, list(DISTINCT patient_id ORDER BY patient_id) AS patients, min(week) AS first,

@@ -7,10 +7,10 @@ import sys
 from argparse import Namespace
 
 from cdss_pipeline.cli.console import say
-from cdss_pipeline.defs.execute import prepare
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import load_settings
+from cdss_pipeline.standalone.execute import prepare
 
 LOOPBACK = "127.0.0.1"
 

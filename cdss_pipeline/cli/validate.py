@@ -3,15 +3,15 @@
 from argparse import Namespace
 
 from cdss_pipeline.cli.console import say
+from cdss_pipeline.engine.graph import STEPS
+from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.pipeline.graph import STEPS
-from cdss_pipeline.pipeline.run import scratch_run
+from cdss_pipeline.messages import counted
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.findings import Finding
 from cdss_pipeline.warehouse.input_tables import DEFICIT_PROFILES
 from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS
-from cdss_pipeline.wording import counted
 
 
 def main(options: Namespace) -> int:

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.pipeline.run import Run
-from cdss_pipeline.weeks import WEEK, Weeks
+from cdss_pipeline.weeks import ONE_WEEK, Weeks
 
 MAX_WEEKS = 1_100
 
@@ -22,7 +22,7 @@ def check_week_options(options: Namespace) -> None:
 def chosen_weeks(options: Namespace, run: Run) -> Weeks | None:
     if options.all and (first := run.read_inputs().first_enrolment):
         newest = run.read_inputs().newest_session
-        weeks = Weeks.holding(first, max(first, newest + WEEK if newest else first))
+        weeks = Weeks.holding(first, max(first, newest + ONE_WEEK if newest else first))
     elif options.week or options.first:
         weeks = Weeks.holding(options.week or options.first, options.last)
     else:

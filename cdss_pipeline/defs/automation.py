@@ -7,13 +7,13 @@ from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.defs.instance import fail_killed_runs, week_tags, weeks_last_failed
+from cdss_pipeline.engine.status import weeks_in_force, weeks_to_catch_up
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.status import weeks_in_force, weeks_to_catch_up
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.origin import input_signature
-from cdss_pipeline.sources.rgs_database import database_url
+from cdss_pipeline.sources.rgs.connection import database_url
+from cdss_pipeline.standalone.instance import fail_killed_runs, week_tags, weeks_last_failed
 from cdss_pipeline.weeks import Weeks, monday_of, now, today
 
 QUIET_SECONDS = 30  # For this long the input must stay as it is.

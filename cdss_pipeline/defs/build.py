@@ -13,13 +13,13 @@ from cdss_pipeline.defs.inputs import inputs
 from cdss_pipeline.defs.publication import publication_asset, report_asset, staging_asset
 from cdss_pipeline.defs.resources import run_resource
 from cdss_pipeline.defs.steps import step_asset
+from cdss_pipeline.engine.graph import STEPS
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.graph import STEPS
-from cdss_pipeline.pipeline.run import Run
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import first_enrolment
-from cdss_pipeline.warehouse.published import published_weeks
+from cdss_pipeline.warehouse.results import published_weeks
 from cdss_pipeline.warehouse.weekly_tables import WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import Weeks, today
 

@@ -6,7 +6,7 @@ import dagster as dg
 
 from cdss_pipeline.defs.metadata import table_spec, whole_metadata
 from cdss_pipeline.defs.resources import as_failure
-from cdss_pipeline.pipeline.run import Run
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, REJECTED_ROWS
 
 _READ = [table for table in INPUT_TABLES if table is not REJECTED_ROWS]

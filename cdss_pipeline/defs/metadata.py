@@ -6,8 +6,8 @@ from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.pipeline.graph import WeeklyStep
-from cdss_pipeline.pipeline.run import Run
+from cdss_pipeline.engine.graph import WeeklyStep
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import scalar
 

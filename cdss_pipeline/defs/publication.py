@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from cdss_pipeline.defs.instance import PUBLICATION
 from cdss_pipeline.defs.metadata import ROW_COUNT, table_spec
 from cdss_pipeline.defs.resources import as_failure
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.home import Home
-from cdss_pipeline.outputs.report import write_weekly_report
+from cdss_pipeline.outputs.report.site import write_weekly_report
 from cdss_pipeline.outputs.staging import stage_week
-from cdss_pipeline.pipeline.run import Run
-from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.standalone.instance import PUBLICATION
 from cdss_pipeline.warehouse.published_tables import CONCORDANCE
+from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.warehouse.weekly_tables import PATIENT_WEEKS, WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import monday_of
 
@@ -47,7 +47,7 @@ def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.Ass
         run: Run = context.resources.run
         with as_failure():
             revisions = run.publish(home)
-            with open_published(home) as results:
+            with open_results(home) as results:
                 followed = {
                     row["week"]: row for row in results.records(f"FROM cohort_concordance WHERE {run.weeks.sql}")
                 }
@@ -103,7 +103,7 @@ def staging_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsD
         run: Run = context.resources.run
         week = monday_of(run.today)
         if run.settings.stage_plans and week in run.weeks:
-            with as_failure(), open_published(home) as published:
+            with as_failure(), open_results(home) as published:
                 outcome = stage_week(published, week, dry_run=False)
             for line in outcome.differences:
                 context.log.warning(line)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import dagster as dg
 
-from cdss_pipeline.defs.instance import weeks_of
+from cdss_pipeline.engine.failures import plain_errors
+from cdss_pipeline.engine.run import Run, home_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.failures import plain_errors
-from cdss_pipeline.pipeline.run import Run, home_run
+from cdss_pipeline.standalone.instance import weeks_of
 
 
 @contextmanager

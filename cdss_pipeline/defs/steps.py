@@ -8,9 +8,9 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 
 from cdss_pipeline.defs.metadata import table_spec, weekly_metadata, whole_metadata
 from cdss_pipeline.defs.resources import as_failure
+from cdss_pipeline.engine.graph import Step, WeeklyStep, drawn_upstream
+from cdss_pipeline.engine.run import Run, describe_failures
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.pipeline.graph import Step, WeeklyStep, drawn_upstream
-from cdss_pipeline.pipeline.run import Run, describe_failures
 from cdss_pipeline.quality.evaluate import CheckResult
 
 

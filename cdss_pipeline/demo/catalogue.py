@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from cdss_pipeline.sources.scales import PUBLISHED_MAXIMA
+from cdss_pipeline.sources.tables.scales import PUBLISHED_MAXIMA
 
 MAPPING = {
     "ARAT_GRASP": ["REACH", "WHOLE_HAND"],

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cdss_pipeline.demo.catalogue import FIRST_ID, GAMES, MAPPING, MAXIMA, write_catalogue
-from cdss_pipeline.pipeline.run import scratch_run
+from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse.weekly_tables import WEEKLY_RECOMMENDATIONS
-from cdss_pipeline.weeks import WEEK, Weeks, monday_of
+from cdss_pipeline.weeks import ONE_WEEK, Weeks, monday_of
 
 PATIENTS = 20
 WEEKS = 7
@@ -37,7 +37,7 @@ _SESSION_COLUMNS = [
 
 def write_demo(folder: Path, today: date, on_week: Callable[[date], object] = lambda week: None) -> Weeks:
     """Returns the cohort's weeks, of which the last is the current one."""
-    weeks = Weeks(monday_of(today) - (WEEKS - 1) * WEEK, monday_of(today))
+    weeks = Weeks(monday_of(today) - (WEEKS - 1) * ONE_WEEK, monday_of(today))
     clinic = _Clinic(folder, weeks, today)
     for week in weeks:
         on_week(week)
@@ -58,7 +58,7 @@ class _Clinic:
 
         write_catalogue(folder, random)
         (folder / "cdss.yaml").write_text(_SETTINGS)
-        starts = [weeks.first + (index // 7) * WEEK for index in range(PATIENTS)]
+        starts = [weeks.first + (index // 7) * ONE_WEEK for index in range(PATIENTS)]
         starts[JOINS_MIDWEEK] += timedelta(days=2)
         starts[JOINS_NOW] = weeks.last
         patients = {
@@ -82,7 +82,9 @@ class _Clinic:
         ability += self.random.normal(0, 0.13, ability.shape)
         rows = []
         for index, start in enumerate(starts):
-            days = {NEVER_ASSESSED: [], ASSESSED_LONG_AGO: [start - 6 * WEEK]}.get(index, [start, start + 4 * WEEK])
+            days = {NEVER_ASSESSED: [], ASSESSED_LONG_AGO: [start - 6 * ONE_WEEK]}.get(
+                index, [start, start + 4 * ONE_WEEK]
+            )
             for visit, day in enumerate(day for day in days if day <= self.today):
                 scores = np.round(np.clip(ability[index] + 0.08 * visit, 0, 1) * MAXIMA).astype(int)
                 rows.append([self.ids[index], day, *scores])
@@ -107,7 +109,7 @@ class _Clinic:
 
     def _session(self, patient: int, game: int, day: date) -> list[object]:
         random, liking = self.random, self.liking[patient, game]
-        weeks_ago = (self.weeks.last - monday_of(day)) // WEEK
+        weeks_ago = (self.weeks.last - monday_of(day)) // ONE_WEEK
         energy = {(SKIPS_A_WEEK, 1): 0, (TIRES, 1): 0.55, (TIRES, 0): 0.4}.get((patient, weeks_ago), 1)
         if random.random() > self.diligence[patient] * energy * (0.7 + 0.3 * liking):
             return []

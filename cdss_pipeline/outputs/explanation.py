@@ -9,15 +9,15 @@ import numpy as np
 
 from cdss_pipeline.arrays import rounded
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.metrics.score import components
 from cdss_pipeline.outputs import sentences
 from cdss_pipeline.outputs.sentences import METRICS, Protocol
+from cdss_pipeline.planning.outcomes import FLAGS
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.vocabulary import FLAGS
-from cdss_pipeline.warehouse.published import Published, Record
+from cdss_pipeline.warehouse.results import Record, Results
 from cdss_pipeline.warehouse.sql import column, literal
 from cdss_pipeline.weeks import consecutive
-from cdss_pipeline.wording import listed
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ def patient_scope(week: date, patients: Sequence[str]) -> str:
     return f"week = DATE '{week}' AND patient_id IN ({', '.join(map(literal, patients)) or 'NULL'})"
 
 
-def by_patient(published: Published, query: str) -> dict[str, list[Record]]:
+def by_patient(published: Results, query: str) -> dict[str, list[Record]]:
     grouped = defaultdict(list)
     for row in published.records(query):
         grouped[row["patient_id"]].append(row)
     return grouped
 
 
-def explain(published: Published, week: date, patients: Sequence[str]) -> list[Explanation]:
+def explain(published: Results, week: date, patients: Sequence[str]) -> list[Explanation]:
     scope, settings = patient_scope(week, patients), published.settings(week)
     weeks, scores, decisions, plans = (
         by_patient(published, f"FROM {table} WHERE {scope}")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from cdss_pipeline.arrays import DECIMALS
+from cdss_pipeline.messages import counted
 from cdss_pipeline.planning.substitutes import NEAREST
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.warehouse.published import Record
-from cdss_pipeline.wording import counted
+from cdss_pipeline.warehouse.results import Record
 
 METRICS = {"recent_adherence": "recent adherence", "delta_dm": "difficulty trend", "ppf": "fit"}
 

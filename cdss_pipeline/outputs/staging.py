@@ -7,12 +7,12 @@ from datetime import date
 from typing import TYPE_CHECKING, NamedTuple
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.outputs.rgs_rows import PENDING, rgs_queries
-from cdss_pipeline.sources.rgs_database import rgs_connection
-from cdss_pipeline.warehouse.published import Published
+from cdss_pipeline.sources.rgs.connection import rgs_connection
+from cdss_pipeline.warehouse.results import Results
 from cdss_pipeline.warehouse.sql import column
-from cdss_pipeline.weeks import WEEK
-from cdss_pipeline.wording import listed
+from cdss_pipeline.weeks import ONE_WEEK
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -65,7 +65,7 @@ class StagingOutcome:
         return {name: len(value) for name, value in vars(self).items() if name != "plans"}
 
 
-def stage_week(published: Published, week: date, *, dry_run: bool) -> StagingOutcome:
+def stage_week(published: Results, week: date, *, dry_run: bool) -> StagingOutcome:
     queries = rgs_queries(week)
     plans: dict[str, list[Session]] = defaultdict(list)
     for patient, *content in published.db.execute(
@@ -148,7 +148,7 @@ def _check_tables(rgs: "Connection") -> bool:
 
 
 def _within(table: str, week: date) -> str:
-    return f"{_DATE_COLUMNS[table]} >= '{week}' AND {_DATE_COLUMNS[table]} < '{week + WEEK}'"
+    return f"{_DATE_COLUMNS[table]} >= '{week}' AND {_DATE_COLUMNS[table]} < '{week + ONE_WEEK}'"
 
 
 def _read_staged(rgs: "Connection", week: date, *, lock: bool) -> dict[str, Staged]:
@@ -186,7 +186,7 @@ def _delete_metrics(rgs: "Connection", week: date, plans: Sequence[tuple[str, st
         )
 
 
-def _insert(rgs: "Connection", published: Published, table: str, query: str, patients: list[str], week: date) -> None:
+def _insert(rgs: "Connection", published: Results, table: str, query: str, patients: list[str], week: date) -> None:
     rows = published.db.sql(query)
     # DuckDB spells out the rows, since the driver spends its time per cell. The only free text, the patient's id, is
     # quoted by the driver.

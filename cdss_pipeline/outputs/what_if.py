@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from cdss_pipeline.pipeline.run import Run
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.settings import Settings
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from cdss_pipeline.arrays import Floats, Ints, Mask, first, rounded
 from cdss_pipeline.metrics.score import threshold
+from cdss_pipeline.planning.outcomes import Branch
 from cdss_pipeline.planning.ranking import highest_first, lowest_first
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.vocabulary import Branch
 
 
 @dataclass(frozen=True)

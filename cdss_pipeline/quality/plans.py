@@ -3,10 +3,10 @@
 import numpy as np
 
 from cdss_pipeline.arrays import NONE, Floats, Ints, Mask, rounded
+from cdss_pipeline.planning.outcomes import Branch, Outcome, Reason
 from cdss_pipeline.quality.verdict import Invariant, Verdict, agree, of_cells, of_plans, of_rows, strays
 from cdss_pipeline.steps.batch import Batch
 from cdss_pipeline.steps.plans import replaced_columns
-from cdss_pipeline.vocabulary import Branch, Outcome, Reason
 from cdss_pipeline.warehouse.weekly_tables import (
     PATIENT_WEEKS,
     PRIOR_PLANS,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.sources.folder import DataFolder
+from cdss_pipeline.sources.files.folder import DataFolder
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.rgs_database import database_url
-from cdss_pipeline.sources.rgs_tables import read_rgs, rgs_signature
+from cdss_pipeline.sources.rgs.connection import database_url
+from cdss_pipeline.sources.rgs.snapshot import read_rgs, rgs_signature
 from cdss_pipeline.weeks import today
 
 

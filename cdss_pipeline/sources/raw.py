@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.text import spelling
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db
 
 MAX_COLUMNS = 2_000

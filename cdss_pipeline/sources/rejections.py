@@ -1,9 +1,9 @@
 """Recording the rows that cannot be used."""
 
+from cdss_pipeline.messages import counted
 from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.staging import problem
+from cdss_pipeline.sources.loader import problem
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
-from cdss_pipeline.wording import counted
 
 # Beyond both of these, it is the file that is wrong and not its rows.
 MAX_BAD_ROWS = 10

@@ -7,11 +7,11 @@ import pyarrow.compute as pc
 from cdss_pipeline.arrays import NONE, Floats, Ints, Mask
 from cdss_pipeline.metrics.score import threshold
 from cdss_pipeline.planning.layout import weekly_plan
+from cdss_pipeline.planning.outcomes import FLAGS, Branch, Outcome, Reason
 from cdss_pipeline.planning.substitutes import choose_substitutes
 from cdss_pipeline.planning.swap import branches, decide_swaps
 from cdss_pipeline.steps.batch import Batch, nullable
 from cdss_pipeline.steps.context import Context
-from cdss_pipeline.vocabulary import FLAGS, Branch, Outcome, Reason
 from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline.warehouse.weekly_tables import PRIOR_PLANS, SCORES, SWAP_DECISIONS, WEEKLY_RECOMMENDATIONS
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.steps.context import Context
 from cdss_pipeline.steps.enrolment import anchor_offset
-from cdss_pipeline.weeks import WEEK, Weeks
+from cdss_pipeline.weeks import ONE_WEEK, Weeks
 
 _DAY = 86_400_000_000  # Microseconds.
 _WEEK = 7 * _DAY
@@ -14,7 +14,7 @@ _WEEK = 7 * _DAY
 def reach(context: Context) -> Weeks:
     """The run's weeks, and those before them whose plans can have ended since the previous week's run."""
     return Weeks(
-        context.weeks.first - (2 if context.settings.week_anchor == "enrolment" else 1) * WEEK, context.weeks.last
+        context.weeks.first - (2 if context.settings.week_anchor == "enrolment" else 1) * ONE_WEEK, context.weeks.last
     )
 
 
@@ -49,7 +49,7 @@ def _prescribed(weeks: Weeks, settings: Settings) -> str:
                                epoch_us(start_date) - origin AS enrolled
                         FROM patients WHERE start_date IS NOT NULL) USING (patient_key)
                     WHERE prescriptions.ends > TIMESTAMP '{weeks.first}'
-                      AND prescriptions.starts < TIMESTAMP '{weeks.last + 2 * WEEK}'
+                      AND prescriptions.starts < TIMESTAMP '{weeks.last + 2 * ONE_WEEK}'
                 ) WHERE ends > greatest(enrolled, 0)
             ) GROUP BY period, patient_key, protocol_id)"""
 

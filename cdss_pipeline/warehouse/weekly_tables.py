@@ -1,6 +1,6 @@
 """The tables that are computed week by week."""
 
-from cdss_pipeline.vocabulary import FLAGS, Branch, Outcome, Reason
+from cdss_pipeline.planning.outcomes import FLAGS, Branch, Outcome, Reason
 from cdss_pipeline.warehouse.input_tables import ASSESSED_ON, DEFICITS, START_DATE
 from cdss_pipeline.warehouse.schema import PATIENT, PROTOCOL, WEEK, Column, Table, choice, weekdays
 

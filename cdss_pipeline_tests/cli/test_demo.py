@@ -1,4 +1,4 @@
-from cdss_pipeline.warehouse.published import open_published
+from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import monday_of, today
 from cdss_pipeline_tests.clinic import week
 
@@ -6,7 +6,7 @@ from cdss_pipeline_tests.clinic import week
 def test_the_demo_ends_this_week_and_its_patients_follow_their_plans(demo):
     home, said = demo
     assert "Patient P01" in said and said.strip().endswith("index.html")
-    with open_published(home) as published:
+    with open_results(home) as published:
         assert published.week(None) == monday_of(today("UTC"))
         (weeks,) = published.records(
             "SELECT count(*) AS past, bool_and(followed = patients) AS followed FROM cohort_concordance"

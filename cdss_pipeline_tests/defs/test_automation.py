@@ -6,7 +6,7 @@ import pytest
 from dagster._utils.schedules import schedule_execution_time_iterator
 
 from cdss_pipeline.defs.build import code_location
-from cdss_pipeline.defs.instance import week_tags, weeks_of
+from cdss_pipeline.standalone.instance import week_tags, weeks_of
 from cdss_pipeline.weeks import Weeks, monday_of, today
 from cdss_pipeline_tests.clinic import day, week
 from cdss_pipeline_tests.processes import running_ui, wait_for

@@ -3,8 +3,8 @@ import duckdb
 import pytest
 
 from cdss_pipeline.defs.build import JOB, code_location
-from cdss_pipeline.defs.instance import fail_killed_runs, open_instance, week_tags
-from cdss_pipeline.pipeline.graph import STEPS, WEEKLY_STEPS
+from cdss_pipeline.engine.graph import STEPS, WEEKLY_STEPS
+from cdss_pipeline.standalone.instance import fail_killed_runs, open_instance, week_tags
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import day, week

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from cdss_pipeline.defs.build import JOB, code_location
-from cdss_pipeline.defs.instance import week_tags
 from cdss_pipeline.outputs import staging
+from cdss_pipeline.standalone.instance import week_tags
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import day, week
 from cdss_pipeline_tests.processes import CDSS

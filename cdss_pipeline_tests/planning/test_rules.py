@@ -3,11 +3,11 @@
 import numpy as np
 
 from cdss_pipeline.planning.layout import weekly_plan
+from cdss_pipeline.planning.outcomes import Branch
 from cdss_pipeline.planning.ranking import highest_first
 from cdss_pipeline.planning.substitutes import choose_substitutes
 from cdss_pipeline.planning.swap import branches, decide_swaps
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.vocabulary import Branch
 
 LETTERS = "abcdefgh"
 

@@ -5,9 +5,9 @@ import shutil
 import duckdb
 import pytest
 
+from cdss_pipeline.engine.graph import STEPS, WEEKLY_STEPS, WeeklyStep
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.pipeline.graph import STEPS, WEEKLY_STEPS, WeeklyStep
-from cdss_pipeline.vocabulary import Branch, Outcome, Reason
+from cdss_pipeline.planning.outcomes import Branch, Outcome, Reason
 from cdss_pipeline_tests.clinic import Clinic, day, week
 
 ONE = f"week = '{week(2)}' AND patient_key = 1"

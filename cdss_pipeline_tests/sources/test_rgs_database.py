@@ -5,7 +5,7 @@ import pytest
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources import rgs_tables
 from cdss_pipeline.sources.origin import input_signature
-from cdss_pipeline.sources.rgs_database import URL_VARIABLE
+from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline_tests.clinic import Clinic, day, week
 from cdss_pipeline_tests.mariadb import PASSWORD
 

@@ -10,9 +10,9 @@ import duckdb
 import pytest
 
 from cdss_pipeline import __version__
+from cdss_pipeline.engine import run as run_module
+from cdss_pipeline.engine.graph import STEPS, WEEKLY_STEPS
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.pipeline import run as run_module
-from cdss_pipeline.pipeline.graph import STEPS, WEEKLY_STEPS
 from cdss_pipeline.warehouse.published_tables import PUBLISHED_TABLES
 from cdss_pipeline_tests.clinic import RESULTS, day, week
 from cdss_pipeline_tests.processes import CDSS

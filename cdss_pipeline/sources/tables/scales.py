@@ -7,10 +7,10 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.text import spelling
-from cdss_pipeline.wording import listed
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 
 MAX_SUBSCALES = 200

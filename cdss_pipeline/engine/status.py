@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from cdss_pipeline import __version__
+from cdss_pipeline.engine.run import Run, scratch_run
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.run import Run, scratch_run
+from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.warehouse.publish import changed_results
-from cdss_pipeline.warehouse.published import Record, attach_published, published_weeks
+from cdss_pipeline.warehouse.results import Record, attach_results, published_weeks
 from cdss_pipeline.warehouse.sql import scalar
-from cdss_pipeline.weeks import WEEK, Weeks, consecutive, monday_of, today
-from cdss_pipeline.wording import counted, listed
+from cdss_pipeline.weeks import ONE_WEEK, Weeks, consecutive, monday_of, today
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _outdated(run: Run, home: Home, published: dict[date, Record]) -> dict[date,
         # New input is usually just later sessions. Only computing the weeks shows whether it changes them.
         run.choose(Weeks(min(doubtful), max(doubtful)))
         run.compute(check=False)
-        attach_published(run.work.db, home)
+        attach_results(run.work.db, home)
         changes = f"SELECT week, count(*) FROM ({changed_results('published', run.weeks.sql)}) GROUP BY week"
         for week, patients in run.work.db.execute(changes).fetchall():
             if week in doubtful:
@@ -75,12 +75,12 @@ def _outdated(run: Run, home: Home, published: dict[date, Record]) -> dict[date,
 def weeks_in_force(settings: Settings) -> Weeks:
     """A plan that starts in mid-week runs on into the next."""
     day = today(settings.timezone)
-    return Weeks.holding(day - WEEK if settings.week_anchor == "enrolment" else day, day)
+    return Weeks.holding(day - ONE_WEEK if settings.week_anchor == "enrolment" else day, day)
 
 
 def weeks_to_catch_up(home: Home, first_week: date, day: date, again: Iterable[date] = ()) -> list[Weeks]:
     """Past weeks since the first published one that are missing, or were published before all their plans were due."""
     published = published_weeks(home)
-    start, end = max(published[0]["week"], first_week) if published else day, monday_of(day) - WEEK
+    start, end = max(published[0]["week"], first_week) if published else day, monday_of(day) - ONE_WEEK
     complete = {row["week"] for row in published if not row["next_due"]} - set(again)
     return consecutive(set(Weeks(start, end)) - complete) if start <= end else []

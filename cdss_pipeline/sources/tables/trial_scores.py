@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
-from cdss_pipeline.sources.assessments import DATE
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.loader import problem
 from cdss_pipeline.sources.raw import RawTable, from_arrow
 from cdss_pipeline.sources.rejections import reject
-from cdss_pipeline.sources.scales import Subscale
-from cdss_pipeline.sources.staging import problem
-from cdss_pipeline.text import spelling
+from cdss_pipeline.sources.tables.assessments import DATE
+from cdss_pipeline.sources.tables.scales import Subscale
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, identifier, literal
 
 MAX_CHARACTERS = 1_000_000

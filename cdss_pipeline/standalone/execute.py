@@ -9,9 +9,9 @@ from uuid import uuid4
 import dagster as dg
 
 from cdss_pipeline.defs.build import JOB, build_definitions
-from cdss_pipeline.defs.instance import PUBLICATION, fail_killed_runs, open_instance, week_tags
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.run import Run
+from cdss_pipeline.standalone.instance import PUBLICATION, fail_killed_runs, open_instance, week_tags
 from cdss_pipeline.weeks import Weeks
 
 

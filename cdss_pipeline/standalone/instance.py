@@ -40,7 +40,7 @@ def instance_config(folder: Path) -> dict[str, Any]:
         "local_artifact_storage": stored("dagster._core.storage.root", "LocalArtifactStorage", ""),
         "run_storage": stored("dagster._core.storage.runs", "SqliteRunStorage", "history"),
         "schedule_storage": stored("dagster._core.storage.schedules", "SqliteScheduleStorage", "history"),
-        "event_log_storage": stored("cdss_pipeline.defs.event_log", "EventLog", "history"),
+        "event_log_storage": stored("cdss_pipeline.standalone.event_log", "EventLog", "history"),
         "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
     }
 

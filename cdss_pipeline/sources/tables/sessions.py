@@ -6,15 +6,22 @@ from datetime import date
 from functools import partial
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.loader import PATIENT_ID, PROTOCOL_ID, Field, Loader
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import note_left_out, reject
-from cdss_pipeline.sources.repeats import resolve_repeats
-from cdss_pipeline.sources.session_rules import ENDS, PRESCRIPTION_ID, SESSION_FIELDS, STARTS, WEEKDAY, export_shape
-from cdss_pipeline.sources.session_store import PACKED, create_views, flag
-from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Field, Staging
+from cdss_pipeline.sources.tables.repeats import resolve_repeats
+from cdss_pipeline.sources.tables.session_rules import (
+    ENDS,
+    PRESCRIPTION_ID,
+    SESSION_FIELDS,
+    STARTS,
+    WEEKDAY,
+    export_shape,
+)
+from cdss_pipeline.sources.tables.session_store import PACKED, create_views, flag
 from cdss_pipeline.warehouse.sql import Db, column, scalar
-from cdss_pipeline.wording import counted, listed
 
 # Playing over the prescribed time is common, but most values are not five times it.
 PERCENT_SCALE_ABOVE = 5
@@ -22,11 +29,11 @@ _OWNERS = (PATIENT_ID, PROTOCOL_ID)
 
 
 def load_sessions(
-    stage: Staging, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable], findings: Findings, today: date
+    loader: Loader, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable], findings: Findings, today: date
 ) -> date | None:
     """Returns the day of the newest performed session, whoever's it is."""
-    db = stage.db
-    _stage(stage, sessions, prescriptions)
+    db = loader.db
+    _stage(loader, sessions, prescriptions)
     create_views(db)
     newest = _survey(db, findings, today)
     others = scalar(db, f"DELETE FROM {PACKED} WHERE patient_key IS NULL AND NOT {flag('nobody')}")
@@ -48,11 +55,11 @@ def load_sessions(
     return newest
 
 
-def _stage(stage: Staging, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable]) -> None:
+def _stage(loader: Loader, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable]) -> None:
     def all_have(*fields: Field) -> bool:
         return all(field.position(raw) is not None for field in fields for raw in sessions)
 
-    load = partial(stage.load, PACKED, kind="TABLE")
+    load = partial(loader.load, PACKED, kind="TABLE")
     schedule = (STARTS, ENDS, _weekday(sessions))
     dates = (replace(f, headers=(*f.headers, f.headers[0].removeprefix("PRESCRIPTION_"))) for f in (STARTS, ENDS))
     prescribed = [PRESCRIPTION_ID, *_OWNERS, *dates, _weekday(prescriptions), *map(_absent, SESSION_FIELDS)]
@@ -62,7 +69,7 @@ def _stage(stage: Staging, sessions: Sequence[RawTable], prescriptions: Sequence
     else:
         # Part of a schedule would pass for the whole, so none of it is read from the sessions.
         load(prescriptions, prescribed, export_shape)
-        create_views(stage.db)
+        create_views(loader.db)
         played = [PRESCRIPTION_ID, *map(_optional, _OWNERS), *map(_absent, schedule), *SESSION_FIELDS]
         load(sessions, played, partial(export_shape, borrow=not all_have(*_OWNERS)), append=True)
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.loader import PATIENT_ID, PROTOCOL_ID, Loader, Rule, named, row_shape
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import claim_lookalikes, reject
-from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Rule, Staging, named, row_shape
 from cdss_pipeline.warehouse.sql import column
-from cdss_pipeline.wording import listed
 
 FROM = named("FROM_DATE", Kind.MOMENT, optional=True)
 UNTIL = named("UNTIL_DATE", Kind.MOMENT, optional=True)
@@ -23,9 +23,9 @@ _RULES = (
 )
 
 
-def load_exclusions(stage: Staging, raws: Sequence[RawTable], findings: Findings) -> None:
-    db = stage.db
-    stage.load("exclusion_rows", raws, _FIELDS, row_shape(_FIELDS, _RULES))
+def load_exclusions(loader: Loader, raws: Sequence[RawTable], findings: Findings) -> None:
+    db = loader.db
+    loader.load("exclusion_rows", raws, _FIELDS, row_shape(_FIELDS, _RULES))
     where = "SELECT file_name || ', row ' || row FROM exclusion_rows JOIN files USING (file)"
     if nobody := column(db, f"{where} WHERE patient_id IS NULL AND protocol_id IS NOT NULL ORDER BY file, row"):
         raise CdssError(f"{nobody[0]}: the exclusion names no patient, so anyone's plan could break it. Add the id.")

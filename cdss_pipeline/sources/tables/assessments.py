@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.loader import PATIENT_ID, Field, Loader, Rule, named, row_shape
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import claim_lookalikes, note_left_out, reject
-from cdss_pipeline.sources.scales import Subscale
-from cdss_pipeline.sources.staging import PATIENT_ID, Field, Rule, Staging, named, row_shape
-from cdss_pipeline.text import spelling
+from cdss_pipeline.sources.tables.scales import Subscale
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
-from cdss_pipeline.wording import listed
 
 DATE = named("EVALUATION_DATE", Kind.MOMENT, "ASSESSMENT_DATE", "EVAL_DATE", "DATE", optional=True)
 
 
 def load_assessments(
-    stage: Staging, raws: Sequence[RawTable], subscales: Sequence[Subscale], findings: Findings
+    loader: Loader, raws: Sequence[RawTable], subscales: Sequence[Subscale], findings: Findings
 ) -> None:
-    db = stage.db
+    db = loader.db
     scores = {s: Field(f"score{index}", Kind.NUMBER, s.spellings, optional=True) for index, s in enumerate(subscales)}
     for raw in raws:
         _check_headers(raw, list(scores.values()), findings)
@@ -28,7 +28,7 @@ def load_assessments(
         outside = f"{score.name} NOT BETWEEN 0 AND {subscale.maximum!r}"
         rules += [score.unreadable(), Rule(score, outside, f"outside 0 to {subscale.maximum:g}")]
     fields = [PATIENT_ID, DATE, *scores.values()]
-    stage.load("score_rows", raws, fields, row_shape(fields, rules))
+    loader.load("score_rows", raws, fields, row_shape(fields, rules))
 
     claim_lookalikes(db, "score_rows")
     others = scalar(

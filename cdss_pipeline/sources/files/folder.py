@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cdss_pipeline import yaml_files
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.sources.delimited import read_delimited
+from cdss_pipeline.sources.files.delimited import read_delimited
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.text import spelling
+from cdss_pipeline.spelling import spelling
 
 TABLES = (
     "patients",
@@ -30,13 +30,13 @@ _LITTER = re.compile(r"^[._~]|^readme|^thumbs\.db$|^desktop\.ini$|(~|\.(tmp|part
 
 
 def _read_parquet(path: Path, name: str) -> RawTable:
-    from cdss_pipeline.sources.parquet import read_parquet  # Only a run that needs a reader pays for its import.
+    from cdss_pipeline.sources.files.parquet import read_parquet  # Only a run that needs a reader pays for its import.
 
     return read_parquet(path, name)
 
 
 def _read_workbook(path: Path, name: str) -> RawTable:
-    from cdss_pipeline.sources.workbook import read_workbook
+    from cdss_pipeline.sources.files.workbook import read_workbook
 
     return read_workbook(path, name)
 

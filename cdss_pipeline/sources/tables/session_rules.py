@@ -1,8 +1,8 @@
 """What a row of the export holds, a session or a prescription or both, and what makes it bad."""
 
 from cdss_pipeline.sources.cells import Calendar, Kind, typed
-from cdss_pipeline.sources.session_store import packed
-from cdss_pipeline.sources.staging import PATIENT_ID, PROTOCOL_ID, Field, Rule, any_broken, named, problems
+from cdss_pipeline.sources.loader import PATIENT_ID, PROTOCOL_ID, Field, Rule, any_broken, named, problems
+from cdss_pipeline.sources.tables.session_store import packed
 
 OPEN_END = "TIMESTAMP '2100-01-01'"
 

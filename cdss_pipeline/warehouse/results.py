@@ -18,7 +18,7 @@ Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Published:
+class Results:
     home: Home
     db: Db
 
@@ -50,7 +50,7 @@ class Published:
         return Settings.model_validate_json(recorded)
 
 
-def attach_history(published: Published) -> None:
+def attach_history(published: Results) -> None:
     """The file is replaced by an unrelated one, so an opening that a run interrupts is done again."""
     path = published.home.history
     while True:
@@ -65,7 +65,7 @@ def attach_history(published: Published) -> None:
         published.db.execute("DETACH DATABASE IF EXISTS history")
 
 
-def attach_published(db: Db, home: Home) -> None:
+def attach_results(db: Db, home: Home) -> None:
     home.check_format()
     if not home.published.exists():
         raise CdssError(f"Nothing is published in {home.path}. Run `cdss run DATA` first, or give the right --home.")
@@ -79,16 +79,16 @@ def attach_published(db: Db, home: Home) -> None:
 
 
 @contextmanager
-def open_published(home: Home) -> Iterator[Published]:
+def open_results(home: Home) -> Iterator[Results]:
     with connect() as db:
-        attach_published(db, home)
+        attach_results(db, home)
         db.execute("USE published")
-        yield Published(home, db)
+        yield Results(home, db)
 
 
 def published_weeks(home: Home) -> list[Record]:
     """Empty for a home that has published nothing."""
     if not home.published.exists():
         return []
-    with open_published(home) as published:
+    with open_results(home) as published:
         return published.records("FROM published_weeks ORDER BY week")

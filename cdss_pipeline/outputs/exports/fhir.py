@@ -5,15 +5,15 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from cdss_pipeline.vocabulary import FLAGS
-from cdss_pipeline.warehouse.published import Published, Record
+from cdss_pipeline.planning.outcomes import FLAGS
+from cdss_pipeline.warehouse.results import Record, Results
 from cdss_pipeline.weeks import WEEKDAYS
 
 PATIENT_SYSTEM = "urn:cdss-pipeline:patient"
 PROTOCOL_SYSTEM = "urn:cdss-pipeline:protocol"
 
 
-def export_fhir(published: Published, week: date, out: Path) -> list[Path]:
+def export_fhir(published: Results, week: date, out: Path) -> list[Path]:
     plans = published.records(
         f"""SELECT plan_id, patient_id, plan_start, plan_end, session_seconds, flags, activities
         FROM patient_weeks LEFT JOIN (

@@ -11,7 +11,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.cells import Calendar, Kind, blank, typed
 from cdss_pipeline.sources.raw import RawTable, from_arrow
-from cdss_pipeline.sources.rgs_database import rgs_connection
+from cdss_pipeline.sources.rgs.connection import rgs_connection
 from cdss_pipeline.warehouse.sql import Db, column, connect, scalar
 
 if TYPE_CHECKING:

@@ -6,16 +6,16 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.sources import staging
+from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.loader import PROTOCOL_ID, Loader, Rule, named, row_shape
+from cdss_pipeline.sources.loader import Field as Column
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import DESCRIBED, problem_rows
-from cdss_pipeline.sources.scales import Subscale
-from cdss_pipeline.sources.staging import PROTOCOL_ID, Rule, Staging, named, row_shape
-from cdss_pipeline.text import spelling
+from cdss_pipeline.sources.tables.scales import Subscale
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, column, literal
-from cdss_pipeline.wording import listed
 from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 
 MAX_PROTOCOLS = 2_000
@@ -42,11 +42,11 @@ def read_whitelist(data: Path) -> list[int] | None:
     return listing.allowed_protocols
 
 
-def load_catalogue(stage: Staging, raws: Sequence[RawTable], subscales: Sequence[Subscale]) -> None:
-    db = stage.db
+def load_catalogue(loader: Loader, raws: Sequence[RawTable], subscales: Sequence[Subscale]) -> None:
+    db = loader.db
     names = {spelling(name): name for subscale in subscales for name in subscale.features}
     features = {
-        spelled: staging.Field(f"feature{index}", Kind.NUMBER, (name,), optional=True)
+        spelled: Column(f"feature{index}", Kind.NUMBER, (name,), optional=True)
         for index, (spelled, name) in enumerate(names.items())
     }
     unknown = {raw.name: [f.headers[0] for f in features.values() if f.position(raw) is None] for raw in raws}
@@ -59,7 +59,7 @@ def load_catalogue(stage: Staging, raws: Sequence[RawTable], subscales: Sequence
     rules = [PROTOCOL_ID.missing(), PROTOCOL_ID.unreadable()]
     for feature in features.values():
         rules += [feature.unreadable(), Rule(feature, f"{feature.name} < 0", "negative")]
-    stage.load("catalogue_rows", raws, fields, row_shape(fields, rules))
+    loader.load("catalogue_rows", raws, fields, row_shape(fields, rules))
     db.execute(
         """CREATE TEMP TABLE catalogue AS SELECT DISTINCT * EXCLUDE (row) FROM catalogue_rows
         WHERE protocol_id IS NOT NULL QUALIFY file = max(file) OVER (PARTITION BY protocol_id)"""

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.loader import PATIENT_ID, Loader, Rule, named, problem, row_shape
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import reject
-from cdss_pipeline.sources.staging import PATIENT_ID, Rule, Staging, named, problem, row_shape
-from cdss_pipeline.text import spelling
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
-from cdss_pipeline.wording import listed
 
 MAX_ID_LENGTH = 200
 START = named("START_DATE", Kind.MOMENT, "CLINICAL_TRIAL_START_DATE")
@@ -27,9 +27,9 @@ _RULES = (
 )
 
 
-def stage_patients(stage: Staging, raws: Sequence[RawTable], findings: Findings, *, with_scores: bool) -> None:
+def stage_patients(loader: Loader, raws: Sequence[RawTable], findings: Findings, *, with_scores: bool) -> None:
     """Fills `patient_rows` with the rows that count: those of the study, from each patient's latest file."""
-    db, study = stage.db, stage.settings.study_id
+    db, study = loader.db, loader.settings.study_id
     for raw in raws:
         if RECOMMEND.position(raw) is None and (near := [h for h in raw.headers if spelling(h).startswith("RECOM")]):
             raise CdssError(
@@ -40,7 +40,7 @@ def stage_patients(stage: Staging, raws: Sequence[RawTable], findings: Findings,
         named("STUDY_ID", Kind.LABEL, optional=study is None),
         named("CLINICAL_SCORES", Kind.TEXT, optional=not with_scores),
     ]
-    stage.load("patient_rows", raws, fields, row_shape(fields, _RULES))
+    loader.load("patient_rows", raws, fields, row_shape(fields, _RULES))
     if not scalar(db, "SELECT count(*) FROM patient_rows"):
         raise CdssError(f"{raws[-1].name}: it lists no patients. Check that the export is complete.")
     db.execute("CREATE TEMP TABLE listed_patients AS SELECT patient_id FROM patient_rows WHERE patient_id IS NOT NULL")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from cdss_pipeline.vocabulary import FLAGS
-from cdss_pipeline.warehouse.published import Published, Record
+from cdss_pipeline.planning.outcomes import FLAGS
+from cdss_pipeline.warehouse.results import Record, Results
 
 IDLE_DAYS = 3
 ADHERENCE_FALL = 0.15
@@ -18,7 +18,7 @@ class Concern:
     urgency: int
 
 
-def cohort_rows(published: Published, week: date) -> list[Record]:
+def cohort_rows(published: Results, week: date) -> list[Record]:
     """Needs the history attached. A week's completion is the mean adherence of its sessions, 0 if not performed."""
     rows = published.records(
         f"""WITH plans AS (

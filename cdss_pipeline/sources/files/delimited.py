@@ -16,7 +16,7 @@ import pyarrow.csv
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.cells import BLANKS
 from cdss_pipeline.sources.raw import MAX_ROWS_ABOVE_HEADER, RawTable, is_header, no_header
-from cdss_pipeline.text import decode
+from cdss_pipeline.spelling import decode
 from cdss_pipeline.warehouse.sql import Db
 
 DELIMITERS = ",;\t|"

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import duckdb
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
 from cdss_pipeline.settings import DateOrder, Settings
 from cdss_pipeline.sources.cells import NEEDS_DATE_ORDER, YEAR_LAST, Calendar, Kind, blank, trimmed, typed
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.text import spelling
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, literal
-from cdss_pipeline.wording import listed
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def row_shape(fields: Sequence[Field], rules: Sequence[Rule]) -> str:
 
 
 @dataclass
-class Staging:
+class Loader:
     db: Db
     settings: Settings
 

@@ -8,9 +8,10 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from cdss_pipeline import __version__
+from cdss_pipeline.engine.graph import STEPS, Step, WeeklyStep, WholeStep
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.pipeline.graph import STEPS, Step, WeeklyStep, WholeStep
+from cdss_pipeline.messages import listed
 from cdss_pipeline.quality.evaluate import CheckResult, evaluate_weeks, evaluate_whole
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import Snapshot, ingest
@@ -27,7 +28,6 @@ from cdss_pipeline.warehouse.sql import transaction
 from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS, WEEKLY_TABLES
 from cdss_pipeline.warehouse.work import INPUTS, Work
 from cdss_pipeline.weeks import Weeks, today
-from cdss_pipeline.wording import listed
 
 _UPSTREAM = dict.fromkeys(INPUT_TABLES, ()) | {step.table: step.upstream for step in STEPS}
 

@@ -9,7 +9,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.outputs.rgs_rows import rgs_queries
 from cdss_pipeline.warehouse import published_tables, weekly_tables
 from cdss_pipeline.warehouse.input_tables import REJECTED_ROWS
-from cdss_pipeline.warehouse.published import Published
+from cdss_pipeline.warehouse.results import Results
 from cdss_pipeline.warehouse.schema import PROTOCOL, WEEK
 from cdss_pipeline.warehouse.sql import identifier, literal, scalar
 
@@ -21,22 +21,22 @@ EXPORTED = (
 MAX_SHEET_ROWS = 1_048_575
 
 
-def export_csv(published: Published, week: date, out: Path) -> list[Path]:
+def export_csv(published: Results, week: date, out: Path) -> list[Path]:
     return _write_csv(published, _queries(week), out, byte_order_mark=True)  # Excel needs the mark to see UTF-8.
 
 
-def export_rgs(published: Published, week: date, out: Path) -> list[Path]:
+def export_rgs(published: Results, week: date, out: Path) -> list[Path]:
     return _write_csv(published, rgs_queries(week), out, byte_order_mark=False)
 
 
-def export_parquet(published: Published, week: date, out: Path) -> list[Path]:
+def export_parquet(published: Results, week: date, out: Path) -> list[Path]:
     paths = {out / f"{name}.parquet": query for name, query in _queries(week).items()}
     for path, query in paths.items():
         published.db.execute(f"COPY ({query}) TO {literal(path.absolute())} (FORMAT parquet)")
     return list(paths)
 
 
-def export_xlsx(published: Published, week: date, out: Path) -> list[Path]:
+def export_xlsx(published: Results, week: date, out: Path) -> list[Path]:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
@@ -80,7 +80,7 @@ def _queries(week: date) -> dict[str, str]:
     return queries
 
 
-def _write_csv(published: Published, queries: Mapping[str, str], out: Path, *, byte_order_mark: bool) -> list[Path]:
+def _write_csv(published: Results, queries: Mapping[str, str], out: Path, *, byte_order_mark: bool) -> list[Path]:
     paths = []
     for name, query in queries.items():
         rows = published.db.sql(query)

@@ -12,12 +12,12 @@ from cdss_pipeline.arrays import Floats, count_before
 from cdss_pipeline.metrics.adherence import running_adherence
 from cdss_pipeline.metrics.trend import smoothed
 from cdss_pipeline.outputs.explanation import patient_scope
-from cdss_pipeline.warehouse.published import Published
+from cdss_pipeline.warehouse.results import Results
 
 History = dict[str, Any]
 
 
-def histories(published: Published, week: date, patients: Sequence[str]) -> dict[str, dict[int, History]]:
+def histories(published: Results, week: date, patients: Sequence[str]) -> dict[str, dict[int, History]]:
     """By patient and available protocol. Days count back from `plan_start`."""
     settings, scope = published.settings(week), patient_scope(week, patients)
     rows = published.db.sql(

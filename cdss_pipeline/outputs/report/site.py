@@ -14,11 +14,11 @@ import jinja2
 
 from cdss_pipeline.files import output_folder
 from cdss_pipeline.home import Home
-from cdss_pipeline.outputs.attention import cohort_rows
-from cdss_pipeline.outputs.charts import History, histories
 from cdss_pipeline.outputs.explanation import Explanation, by_patient, explain, patient_scope
+from cdss_pipeline.outputs.report.attention import cohort_rows
+from cdss_pipeline.outputs.report.charts import History, histories
 from cdss_pipeline.outputs.sentences import METRICS
-from cdss_pipeline.warehouse.published import Published, Record, attach_history, open_published
+from cdss_pipeline.warehouse.results import Record, Results, attach_history, open_results
 from cdss_pipeline.weeks import WEEKDAYS, Weeks
 
 ALL_PAGES_UP_TO = 300  # Patients. A larger cohort gets the pages that are asked for.
@@ -28,7 +28,7 @@ _PAGES = Path(__file__).with_name("pages")
 
 def write_weekly_report(home: Home, weeks: Weeks) -> Path:
     """The pages of the run's latest week. Older pages of its other weeks would now be wrong, and are removed."""
-    with open_published(home) as published:
+    with open_results(home) as published:
         week = published.latest_of(list(weeks))
         for other in weeks:
             if other != week:
@@ -37,7 +37,7 @@ def write_weekly_report(home: Home, weeks: Weeks) -> Path:
 
 
 def write_report(
-    published: Published, week: date, out: Path, asked_for: Sequence[str] = (), *, everyone: bool = False
+    published: Results, week: date, out: Path, asked_for: Sequence[str] = (), *, everyone: bool = False
 ) -> Path:
     """Returns the cohort page."""
     attach_history(published)
@@ -70,7 +70,7 @@ def page_name(patient_id: str) -> str:
     return f"patient-{slug}{suffix}.html"
 
 
-def _write_patient_pages(published: Published, week: date, out: Path, rows: Sequence[Record]) -> None:
+def _write_patient_pages(published: Results, week: date, out: Path, rows: Sequence[Record]) -> None:
     patients = [row["patient_id"] for row in rows]
     scope, settings = patient_scope(week, patients), published.settings(week)
     series = histories(published, week, patients)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.raw import MAX_COLUMNS, MAX_ROWS_ABOVE_HEADER, RawTable, from_arrow, is_header, no_header
-from cdss_pipeline.text import spelling
+from cdss_pipeline.spelling import spelling
 
 MAX_UNPACKED_BYTES = 256 << 20
 Rows = Iterator[tuple[int, list[str]]]

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from cdss_pipeline.arrays import Ints, repeated
-from cdss_pipeline.sources.session_store import FILE, FLAGS, PACKED, ROW, flag, note, with_problem
-from cdss_pipeline.sources.staging import problem
+from cdss_pipeline.sources.loader import problem
+from cdss_pipeline.sources.tables.session_store import FILE, FLAGS, PACKED, ROW, flag, note, with_problem
 from cdss_pipeline.warehouse.sql import Db, scalar
 
 _VALUES = {

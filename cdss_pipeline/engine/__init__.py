@@ -1,0 +1,1 @@
+"""What runs any asset: declarations, batches, verdicts, the ledger and a run."""

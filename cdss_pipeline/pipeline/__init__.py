@@ -1,1 +1,0 @@
-"""The graph of steps, and running it with its checks."""

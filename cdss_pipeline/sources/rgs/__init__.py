@@ -1,0 +1,1 @@
+"""The RGS database in; raw cells out."""

@@ -1,0 +1,1 @@
+"""Each input table, typed and validated."""

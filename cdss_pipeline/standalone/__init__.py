@@ -1,0 +1,1 @@
+"""A home's own Dagster instance: its configuration, event log and clean-up."""
