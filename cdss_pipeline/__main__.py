@@ -1,3 +1,5 @@
-from cdss_pipeline.cli.main import entry_point
+import sys
 
-entry_point()
+from cdss_pipeline.cli.main import main
+
+sys.exit(main())

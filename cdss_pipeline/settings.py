@@ -1,5 +1,6 @@
 """The settings of `cdss.yaml`. The descriptions here are the ones in docs/settings.md."""
 
+import json
 from collections.abc import Mapping
 from datetime import date, time
 from pathlib import Path
@@ -14,10 +15,15 @@ from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 Weight = Annotated[float, Field(ge=-1000, le=1000)]
 DateOrder = Literal["day_first", "month_first"]
 # These say when and whether a run goes ahead, not what it computes.
-OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans"}
+OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans", "fhir_patient_system"}
+# For stored settings: how earlier releases behaved where a newer setting's default differs, and old names.
+_BEFORE_THEY_EXISTED = {"dose": "standard", "rest_weeks": 1}
+_RENAMED: dict[str, str] = {}
 
 
-class Settings(BaseModel):
+class Rules(BaseModel):
+    """The settings of the formulas and the plan, which an amendment may change from a date."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     alpha: float = Field(default=0.5, gt=0, le=1)
@@ -32,8 +38,6 @@ class Settings(BaseModel):
     """Weights of recent adherence, delta DM and PPF in the score."""
     missing_metrics: Literal["zero", "patient_median"] = "zero"
     """What a missing metric counts as: `zero`, or `patient_median` over the patient's available protocols."""
-    higher_is_worse: tuple[str, ...] = ("ASH_PROXIMAL", "MA_DISTAL", "FSS", "FATIGUE", "VAS", "HDRS17")
-    """Subscales on which a higher score is a larger deficit."""
     protocols_per_week: int = Field(default=12, ge=1, le=10_000)
     """Protocols in a plan; at most `days_per_week` × `protocols_per_day`."""
     protocols_per_day: int = Field(default=5, ge=1, le=10_000)
@@ -44,43 +48,14 @@ class Settings(BaseModel):
     """Swap the lowest scoring protocol when none is below the threshold."""
     repeat_skipped_week: bool = True
     """Repeat a wholly skipped week without swaps."""
-    week_anchor: Literal["monday", "enrolment"] = "monday"
-    """The day on which plans start: `monday`, or the weekday of each patient's `enrolment`."""
     session_seconds: int = Field(default=300, ge=1, le=86_400)
-    """Prescribed length of a session."""
-    timezone: str = "UTC"
-    """The clinic's timezone, such as `Europe/Madrid`. Times with no zone are in it."""
-    date_order: DateOrder | None = None
-    """`day_first` or `month_first`, for a table whose dates could be read both ways."""
-    study_id: str | None = None
-    """Plan only for patients with this `STUDY_ID`."""
-    rgs_mode: str = Field(default="plus", pattern=r"^[A-Za-z0-9_]{1,30}$")
-    """The suffix of the RGS database's tables, as in `session_plus`."""
-    closed_weeks: tuple[date, ...] = ()
-    """A date in each week in which the clinic was closed, such as `[2026-12-21, 2026-12-28]`."""
-    schedule_time: time = time(6)
-    """When the schedule runs, in the clinic's timezone."""
-    stage_plans: bool = False
-    """Let the schedule and the sensor write the current week's plans to the RGS database."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_timezone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError("not a timezone name such as Europe/Madrid") from None
-        return name
-
-    @field_validator("closed_weeks", "higher_is_worse", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, given: object) -> object:
-        return [given] if isinstance(given, str) else given or []
-
-    @field_validator("schedule_time", mode="before")
-    @classmethod
-    def _short_hour(cls, given: object) -> object:
-        return given.zfill(5) if isinstance(given, str) else given
+    """The standard length of a session."""
+    dose: Literal["prescribed", "standard"] = "prescribed"
+    """`prescribed` lowers the standard dose to what the clinician last prescribed; `standard` tops every plan up."""
+    rest_weeks: int = Field(default=4, ge=1, le=1_000)
+    """Weeks for which a protocol that a clinician stopped is kept out of plans."""
+    allowed_protocols: tuple[int, ...] | None = Field(default=None, min_length=1)
+    """In an amendment only: the protocols that may be proposed, in place of the whitelist."""
 
     @field_validator("weights", mode="before")
     @classmethod
@@ -96,27 +71,111 @@ class Settings(BaseModel):
             raise ValueError("at least one weight must not be 0")
         return weights
 
+
+class Amendment(Rules):
+    starts: date = Field(alias="from")
+    reason: str | None = None
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Rules.model_fields), exclude_unset=True)
+
+
+class Settings(Rules):
+    higher_is_worse: tuple[str, ...] = ("ASH_PROXIMAL", "MA_DISTAL", "FSS", "FATIGUE", "VAS", "HDRS17")
+    """Subscales on which a higher score is a larger deficit."""
+    week_anchor: Literal["monday", "enrolment"] = "monday"
+    """The day on which plans start: `monday`, or the weekday of each patient's `enrolment`."""
+    dm_range: tuple[float, float] = (0.0, 1.0)
+    """The least and the greatest `DM_VALUE`. A session outside them is rejected."""
+    missing_values: tuple[str, ...] = ()
+    """Codes that mean blank in a score or a measurement, such as `[-99, 999]`."""
+    timezone: str = "UTC"
+    """The clinic's timezone, such as `Europe/Madrid`. Times with no zone are in it."""
+    date_order: DateOrder | None = None
+    """`day_first` or `month_first`, for a table whose dates could be read both ways."""
+    study_id: tuple[str, ...] = ()
+    """Plan only for patients with this `STUDY_ID`, or with one of a list."""
+    rgs_mode: str = Field(default="plus", pattern=r"^[A-Za-z0-9_]{1,30}$")
+    """The suffix of the RGS database's tables, as in `session_plus`."""
+    closed_weeks: tuple[date, ...] = ()
+    """A date in each week in which the clinic was closed, such as `[2026-12-21, 2026-12-28]`."""
+    schedule_time: time = time(6)
+    """When the schedule runs, in the clinic's timezone."""
+    stage_plans: bool = False
+    """Let the schedule and the sensor write the current week's plans to the RGS database."""
+    fhir_patient_system: str = Field(default="urn:cdss-pipeline:patient", pattern=r"^[A-Za-z][\w+.-]*:\S+$")
+    """The URI of the system that patient ids belong to, in FHIR exports."""
+    amendments: tuple[Amendment, ...] = ()
+    """Changes that hold from a date; see below."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("not a timezone name such as Europe/Madrid") from None
+        return name
+
+    @field_validator("closed_weeks", "higher_is_worse", "study_id", "missing_values", "amendments", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, given: object) -> object:
+        return [given] if isinstance(given, str | dict) else given or []
+
+    @field_validator("schedule_time", mode="before")
+    @classmethod
+    def _short_hour(cls, given: object) -> object:
+        return given.zfill(5) if isinstance(given, str) else given
+
+    @field_validator("dm_range")
+    @classmethod
+    def _least_first(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if bounds[0] >= bounds[1]:
+            raise ValueError("give the least value and then the greatest, as in [0, 1]")
+        return bounds
+
     @model_validator(mode="after")
-    def _plan_fits_the_week(self) -> Self:
-        places = self.days_per_week * self.protocols_per_day
-        if self.protocols_per_week > places:
-            raise ValueError(
-                f"protocols_per_week is {self.protocols_per_week}, but days_per_week × protocols_per_day leaves room "
-                f"for {places}. Lower the first or raise one of the others"
-            )
+    def _plans_fit_the_week(self) -> Self:
+        for day in (date.min, *(amendment.starts for amendment in self.amendments)):
+            rules = self.for_week(day)
+            if rules.protocols_per_week > (places := rules.days_per_week * rules.protocols_per_day):
+                raise ValueError(
+                    f"{'' if day == date.min else f'with the amendment from {day}, '}protocols_per_week is "
+                    f"{rules.protocols_per_week}, but days_per_week × protocols_per_day leaves room for {places}. "
+                    "Lower the first or raise one of the others"
+                )
         return self
+
+    def for_week(self, monday: date) -> "Settings":
+        """With the amendments that hold by then applied, and no others listed."""
+        changes: dict[str, Any] = {"amendments": ()}
+        for amendment in sorted(self.amendments, key=lambda amendment: amendment.starts):
+            if amendment.starts <= monday:
+                changes |= amendment.changes
+        return self.model_copy(update=changes)
 
     @property
     def recorded(self) -> str:
-        """The settings that decide results, as the JSON kept with each revision."""
-        return self.model_dump_json(exclude=OPERATIONAL)
+        """The settings that decide a week's results, as the JSON kept with each revision."""
+        return self.model_dump_json(exclude=OPERATIONAL | {"amendments"})
+
+    @classmethod
+    def from_record(cls, recorded: str) -> "Settings":
+        """What any release stored, as the settings that behave the same in this one."""
+        stored = _BEFORE_THEY_EXISTED | {_RENAMED.get(key, key): value for key, value in json.loads(recorded).items()}
+        return cls.model_validate({key: value for key, value in stored.items() if key in cls.model_fields})
 
     def changed(self, changes: Mapping[str, Any], source: str) -> "Settings":
-        return validated(Settings, {**self.model_dump(), **changes}, source)
+        return validated(Settings, {**self.model_dump(exclude_unset=True, by_alias=True), **changes}, source)
 
 
 def load_settings(data: Path) -> Settings:
     if not data.is_dir():
         raise CdssError(f"{data} is not a folder. Give the data folder; `cdss demo` writes one to copy.")
-    path = find_yaml(data, "cdss")
-    return validated(Settings, read_yaml(path), path.name) if path else Settings()
+    if not (path := find_yaml(data, "cdss")):
+        return Settings()
+    settings = validated(Settings, read_yaml(path), path.name)
+    if settings.allowed_protocols:
+        raise CdssError(f"{path.name}: allowed_protocols belongs in an amendment, or in protocol_whitelist.yaml.")
+    return settings

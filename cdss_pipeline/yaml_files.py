@@ -77,7 +77,10 @@ def validated(model: type[Model], content: Any, name: str) -> Model:
 def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     key = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(key.lower(), model.model_fields, n=1)
+        name = str(error["loc"][-1])
+        if name != key and name in model.model_fields:
+            return f"{key}: {name} holds for all weeks, and cannot be set here. Move it to the top level."
+        close = difflib.get_close_matches(name.lower(), model.model_fields, n=1)
         return f"unknown key {key}. " + (f"Did you mean {close[0]}?" if close else "Remove it.")
     if error["type"] == "missing":
         return f"{key} is missing. Add it."

@@ -17,12 +17,14 @@ from cdss_pipeline.weeks import Weeks
 
 MONDAY = date(2026, 1, 5)
 HEADERS = {
-    "patients": "PATIENT_ID START_DATE END_DATE RECOMMEND",
+    "patients": "PATIENT_ID START_DATE END_DATE RECOMMEND SITE CLINICIAN",
     "clinical_scores": "PATIENT_ID EVALUATION_DATE ARAT_GRASP MOCA_RECALL VAS",
     "protocol_attributes": "PROTOCOL_ID PROTOCOL_NAME REACH GRIP MEMORY CALM",
     "exclusions": "PATIENT_ID PROTOCOL_ID FROM_DATE UNTIL_DATE REASON",
+    "orders": "PATIENT_ID FROM_DATE UNTIL_DATE PAUSE DAYS_OFF PROTOCOLS_PER_DAY PROTOCOLS_PER_WEEK SESSION_SECONDS "
+    "KEEP REASON ORDERED_BY",
     "sessions": "PATIENT_ID PRESCRIPTION_ID PROTOCOL_ID PRESCRIPTION_STARTING_DATE PRESCRIPTION_ENDING_DATE "
-    "WEEKDAY_INDEX SESSION_ID SESSION_DATE STATUS ADHERENCE DM_VALUE",
+    "WEEKDAY_INDEX SESSION_ID SESSION_DATE STATUS ADHERENCE DM_VALUE PRESCRIBED_SESSION_DURATION",
 }
 MAPPING = {"ARAT_GRASP": ["REACH", "GRIP"], "MOCA_RECALL": ["MEMORY"], "VAS": ["CALM"]}
 SMALL_PLANS = {"protocols_per_week": 3, "protocols_per_day": 2, "days_per_week": 3}
@@ -52,9 +54,10 @@ class Clinic:
                 "protocol_attributes", 200 + number, f"Game {number}", number / 10, 0.5, (10 - number) / 10, number % 3
             )
 
-    def add(self, table, *values):
+    def add(self, table, *values, **named):
         names = HEADERS[table].split()
-        self.rows[table].append(row := dict.fromkeys(names) | dict(zip(names, values, strict=False)))
+        row = dict.fromkeys(names) | dict(zip(names, values, strict=False))
+        self.rows[table].append(row := row | {name.upper(): value for name, value in named.items()})
         return row
 
     def enrol(self, patient, start=MONDAY, end=None, scores=(9, 3, 2)):
@@ -62,12 +65,13 @@ class Clinic:
             self.add("clinical_scores", patient, start, *scores)
         return self.add("patients", patient, start, end, 1)
 
-    def prescribe(self, patient, protocol, on, *, adherence=1.0, dm=0.5, starts=None, ends=None):
+    def prescribe(self, patient, protocol, on, *, adherence=1.0, dm=0.5, starts=None, ends=None, seconds=None):
         """For the weekday of `on`, that week. With `adherence=None` it is not performed."""
         monday = on - timedelta(days=on.weekday())
         session = () if adherence is None else (next(self.ids), f"{on} 10:00:00", "CLOSED", adherence, dm)
         span = (starts or monday, ends or monday + timedelta(days=7))
-        return self.add("sessions", patient, next(self.ids), protocol, *span, on.weekday(), *session)
+        prescription = (patient, next(self.ids), protocol, *span, on.weekday())
+        return self.add("sessions", *prescription, *session, prescribed_session_duration=seconds)
 
     def typical(self, patients=("1", "2", "3"), weeks=3):
         """Patients who play 201 to 203, with some sessions cut short and some missed."""
@@ -103,7 +107,7 @@ class Clinic:
         return self
 
     def cli(self, command, *arguments):
-        data = [self.data] if command in ("run", "validate", "compare") else []
+        data = [self.data] if command in ("run", "validate", "compare", "accept", "preview") else []
         home = [] if command == "validate" else ["--home", self.home.path]
         return main([command, *map(str, [*data, *arguments, *home])])
 

@@ -47,7 +47,7 @@ class Results:
 
     def settings(self, week: date) -> Settings:
         (recorded,) = column(self.db, f"SELECT settings FROM published_weeks WHERE week = DATE '{week}'")
-        return Settings.model_validate_json(recorded)
+        return Settings.from_record(recorded)
 
 
 def attach_history(published: Results) -> None:

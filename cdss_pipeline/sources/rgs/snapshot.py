@@ -76,7 +76,7 @@ def _copy_history(rgs: "Connection", db: Db, settings: Settings) -> None:
     db.execute(
         """CREATE TABLE patients AS SELECT try_cast(PATIENT_ID AS BIGINT) AS PATIENT_ID FROM trials
         WHERE coalesce(STUDY_ID = ?, true)""",
-        [settings.study_id],
+        [next(iter(settings.study_id), None)],
     )
     enrolled = _among(db, "patients", "PATIENT_ID")
     columns = (*_PRESCRIPTION_COLUMNS, "SESSION_DURATION")

@@ -29,7 +29,7 @@ _RULES = (
 
 def stage_patients(loader: Loader, raws: Sequence[RawTable], findings: Findings, *, with_scores: bool) -> None:
     """Fills `patient_rows` with the rows that count: those of the study, from each patient's latest file."""
-    db, study = loader.db, loader.settings.study_id
+    db, study = loader.db, next(iter(loader.settings.study_id), None)
     for raw in raws:
         if RECOMMEND.position(raw) is None and (near := [h for h in raw.headers if spelling(h).startswith("RECOM")]):
             raise CdssError(
