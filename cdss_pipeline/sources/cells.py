@@ -10,7 +10,7 @@ from cdss_pipeline.settings import DateOrder
 from cdss_pipeline.warehouse.sql import literal
 from cdss_pipeline.weeks import FIRST_YEAR, WEEKDAYS
 
-BLANKS = ("", "NULL", "\\N", "NA", "N/A", "<NA>", "NAN", "NAT", "NONE")
+BLANKS = ("", "NULL", "\\N", "NA", "N/A", "<NA>", "NAN", "NAT", "NONE", "[]")
 NEEDS_DATE_ORDER = "these dates need their order settled"
 # Two-digit years are taken only after / or . since 26-01-05 may well begin with the year.
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})(?:[-/.](\d{4})|[/.](\d\d))($|[ T,].*)"
@@ -39,7 +39,10 @@ class Kind(Enum):
     FRACTION = "not a number or a percentage"
     MOMENT = f"not a date from {FIRST_YEAR} on, such as 2026-01-31"
     WEEKDAY = "not a weekday: use 0 (Monday) to 6, or a name"
+    WEEKDAYS = "not a list of weekday names, such as Sat Sun"
+    PROTOCOLS = "not a list of protocol ids, such as 201 202"
     FLAG = "neither 0 nor 1"
+    CLOSED = "not a status"
     PERFORMED = "not CLOSED, ABORTED or NOT_PERFORMED"
 
 
@@ -74,12 +77,24 @@ def typed(kind: Kind, cell: str, sql_type: str, calendar: Calendar) -> str:
             return _moment(cell, sql_type, calendar)
         case Kind.WEEKDAY:
             return f"{_coded(cell, sql_type, _WEEKDAYS)}::TINYINT"
+        case Kind.WEEKDAYS:
+            return _list(cell, f"{list(_WEEKDAYS.values())}[list_position({list(_WEEKDAYS)}, upper(item))]")
+        case Kind.PROTOCOLS:
+            return _list(cell, typed(Kind.PROTOCOL, "item", "VARCHAR", calendar))
         case Kind.FLAG:
             return f"{_coded(cell, sql_type, _FLAGS)}::BOOLEAN"
+        case Kind.CLOSED:
+            return f"upper({trimmed(cell)}) = 'CLOSED'"
         case Kind.PERFORMED:
             return f"""CASE WHEN {cell} IS NULL THEN NULL WHEN {cell}::VARCHAR IN ('CLOSED', 'ABORTED') THEN true
                 ELSE CASE regexp_replace(upper({trimmed(cell)}), '[ _-]', '', 'g')
                     WHEN 'CLOSED' THEN true WHEN 'ABORTED' THEN true WHEN 'NOTPERFORMED' THEN false END END"""
+
+
+def _list(cell: str, item: str) -> str:
+    """Sorted, and NULL unless every item can be read."""
+    items = rf"[{item} FOR item IN regexp_extract_all({cell}::VARCHAR, '[^\s\pZ,;\[\]]+')]"
+    return f"CASE WHEN list_count({items}) = nullif(len({items}), 0) THEN list_sort(list_distinct({items})) END"
 
 
 def _label(cell: str, sql_type: str) -> str:

@@ -1,6 +1,7 @@
 """Reading the whole input into the input tables, as one snapshot."""
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
@@ -15,6 +16,7 @@ from cdss_pipeline.sources.origin import Origin, open_origin
 from cdss_pipeline.sources.tables.assessments import load_assessments
 from cdss_pipeline.sources.tables.catalogue import apply_whitelist, load_catalogue, read_whitelist
 from cdss_pipeline.sources.tables.exclusions import load_exclusions
+from cdss_pipeline.sources.tables.orders import load_orders
 from cdss_pipeline.sources.tables.patients import load_patients, stage_patients
 from cdss_pipeline.sources.tables.scales import Subscale, read_subscales
 from cdss_pipeline.sources.tables.sessions import load_sessions
@@ -31,14 +33,16 @@ class Snapshot:
     newest_session: date | None = None
 
 
-def ingest(db: Db, data: Path, settings: Settings, today: date) -> Snapshot:
-    """Create the input tables in the connection's default database, which must hold `patient_keys`."""
+def ingest(
+    db: Db, data: Path, settings: Settings, today: date, erased: Callable[[str], bool] | None = None
+) -> Snapshot:
+    """Create the input tables in the connection's default database, as if `erased` patients were not in the input."""
     findings = Findings()
     with findings.gathering("patients"), ThreadPoolExecutor(1) as background:
         origin = open_origin(data, settings)
         signature = origin.folder.signature()
         files_fingerprint = background.submit(origin.folder.fingerprint)
-        newest = _load(Loader(db, settings), origin, findings, today)
+        newest = _load(Loader(db, settings, erased), origin, findings, today)
         if origin.folder.signature() != signature:
             raise CdssError(
                 f"A file in {data} changed while it was being read. Run again when the export has finished."
@@ -71,6 +75,7 @@ def _stage_patients(loader: Loader, origin: Origin, findings: Findings) -> bool:
 
 def _load(loader: Loader, origin: Origin, findings: Findings, today: date) -> date | None:
     db, data = loader.db, origin.folder.path
+    db.execute("CREATE TABLE IF NOT EXISTS patient_keys (patient_key INTEGER, patient_id VARCHAR)")
     for table in INPUT_TABLES:
         if table not in (SESSIONS, PRESCRIPTIONS):
             db.execute(f"CREATE TABLE {table.name} ({table.stored_definition})")
@@ -108,6 +113,9 @@ def _load(loader: Loader, origin: Origin, findings: Findings, today: date) -> da
     with findings.gathering("exclusions"):
         if exclusions := origin.read("exclusions", required=False):
             load_exclusions(loader, exclusions, findings)
+    with findings.gathering("orders"):
+        if orders := origin.read("orders", required=False):
+            load_orders(loader, orders, findings)
     newest = None
     with findings.gathering("sessions"):
         prescriptions = origin.read("prescriptions", required=False)

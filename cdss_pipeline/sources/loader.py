@@ -79,9 +79,9 @@ def problems(rules: Sequence[Rule]) -> str:
     return f"nullif(concat_ws(',', {', '.join(entries)}), '')"
 
 
-def row_shape(fields: Sequence[Field], rules: Sequence[Rule]) -> str:
+def row_shape(fields: Sequence[Field], rules: Sequence[Rule], *more: str) -> str:
     """The usual query over `typed`: every row that is not empty, with its problems."""
-    return f"""SELECT file, row, {", ".join(field.name for field in fields)}, {problems(rules)} AS problems
+    return f"""SELECT file, row, {", ".join([*(field.name for field in fields), *more])}, {problems(rules)} AS problems
         FROM typed WHERE NOT ({" AND ".join(field.blank for field in fields)})"""
 
 
@@ -89,8 +89,10 @@ def row_shape(fields: Sequence[Field], rules: Sequence[Rule]) -> str:
 class Loader:
     db: Db
     settings: Settings
+    erased: Callable[[str], bool] | None = None
 
     def __post_init__(self) -> None:
+        self.erased_spellings: set[str] = set()
         self.db.execute("CREATE OR REPLACE TEMP TABLE files (file SMALLINT, file_name VARCHAR)")
         self._files = 0
 

@@ -2,7 +2,6 @@
 
 from cdss_pipeline.messages import counted
 from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.loader import problem
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 
 # Beyond both of these, it is the file that is wrong and not its rows.
@@ -38,21 +37,6 @@ def reject(db: Db, findings: Findings, table: str, rows: str) -> None:
             continue
         findings.add(table, "warning", f"{name}: {counted(bad, 'row')} rejected.", described)
         db.execute(f"INSERT INTO rejected_rows BY NAME SELECT *, {literal(table)} AS input_table FROM ({rejected})")
-
-
-def claim_lookalikes(db: Db, rows: str) -> None:
-    """A row for `7` or `p7`, who is not listed, may be meant for `007` or `P7`. It is rejected as theirs."""
-
-    def loosely(patient_id: str) -> str:
-        return rf"ltrim(upper(regexp_replace({patient_id}, '[^\pL\pN]', '', 'g')), '0')"
-
-    unlike = problem("PATIENT_ID", f"{rows}.patient_id", "not spelled as in the patients table")
-    db.execute(
-        f"""INSERT INTO {rows} BY NAME
-        SELECT file, row, planned.patient_id, {unlike} AS problems
-        FROM {rows} JOIN planned ON {loosely(f"{rows}.patient_id")} = {loosely("planned.patient_id")}
-        WHERE {rows}.patient_id NOT IN (FROM listed_patients)"""
-    )
 
 
 def note_left_out(findings: Findings, table: str, rows: int) -> None:

@@ -8,6 +8,9 @@ DM_VALUE = Column("dm_value", "DOUBLE", "The difficulty that the game adapted to
 POSITION = Column("position", "INTEGER", "The subscale's place in `deficits`, from 1, in alphabetical order")
 ATTRIBUTE = Column("attribute", "DOUBLE", "The mean of the protocol's features mapped to the subscale; 0 if all blank")
 START_DATE = Column("start_date", "DATE", "The first day of enrolment")
+FROM_DATE = Column("from_date", "DATE", "The first day; NULL is from the start")
+UNTIL_DATE = Column("until_date", "DATE", "The last day; NULL is open")
+REASON = Column("reason", "VARCHAR", "As the clinic wrote it")
 ASSESSED_ON = Column("assessed_on", "DATE", "The date of the latest assessment; NULL if it is undated")
 DEFICITS = Column(
     "deficits", "DOUBLE[]", "The deficit, 0 to 1, on each mapped subscale in alphabetical order; NULL if never measured"
@@ -17,7 +20,13 @@ PATIENTS = Table(
     "patients",
     "a patient who gets plans",
     (PATIENT,),
-    (START_DATE, Column("end_date", "DATE", "The last day of enrolment; NULL is open")),
+    (
+        START_DATE,
+        Column("end_date", "DATE", "The last day of enrolment; NULL is open"),
+        Column("site", "VARCHAR", "Where the patient is treated, if the input says"),
+        Column("clinician", "VARCHAR", "Who reviews the patient's plans, if the input says"),
+        Column("study_id", "VARCHAR", "The study, if the input says; of several, the first by name"),
+    ),
 )
 SESSIONS = Table(
     "sessions",
@@ -30,7 +39,8 @@ SESSIONS = Table(
         PRESCRIPTION,
         Column("session_date", "TIMESTAMP", "When it began, in the clinic's time"),
         PERFORMED,
-        Column("adherence", "DOUBLE", "Time played over time prescribed"),
+        Column("closed", "BOOLEAN", "Whether it was `CLOSED`"),
+        Column("adherence", "DOUBLE", "Time played over time prescribed, not clipped"),
         DM_VALUE,
     ),
 )
@@ -44,6 +54,7 @@ PRESCRIPTIONS = Table(
         Column("starts", "TIMESTAMP", "When it comes into force"),
         Column("ends", "TIMESTAMP", "When it ends; 2100-01-01 is open"),
         Column("weekday", "TINYINT", "0 is Monday; NULL is never due"),
+        Column("session_seconds", "INTEGER", "The prescribed length of a session; NULL if blank or 0"),
         Column("recorded_on", "DATE", "The day of the session on the same row of the export, if there is one"),
     ),
 )
@@ -79,12 +90,23 @@ EXCLUSIONS = Table(
     "exclusions",
     "a protocol barred for a patient",
     (),
+    (PATIENT, PROTOCOL, FROM_DATE, UNTIL_DATE, REASON),
+)
+ORDERS = Table(
+    "orders",
+    "a clinician's order",
+    (PATIENT, Column("place", "INTEGER", "Its place among the patient's orders, from 1; the later wins a tie")),
     (
-        PATIENT,
-        PROTOCOL,
-        Column("from_date", "DATE", "The first day; NULL is from the start"),
-        Column("until_date", "DATE", "The last day; NULL is open"),
-        Column("reason", "VARCHAR", "As the clinic wrote it"),
+        FROM_DATE,
+        UNTIL_DATE,
+        Column("pause", "BOOLEAN", "Whether it stops all therapy"),
+        Column("days_off", "INTEGER[]", "Weekdays with no therapy, sorted; 0 is Monday"),
+        Column("protocols_per_day", "INTEGER", "Protocols on each therapy day; NULL says nothing"),
+        Column("protocols_per_week", "INTEGER", "Protocols in a plan; NULL says nothing"),
+        Column("session_seconds", "INTEGER", "The length of every session; NULL says nothing"),
+        Column("keep", "INTEGER[]", "Protocols that must stay in the plan, sorted"),
+        REASON,
+        Column("ordered_by", "VARCHAR", "Who gave it"),
     ),
 )
 REJECTED_ROWS = Table(
@@ -111,6 +133,7 @@ INPUT_TABLES = (
     PROTOCOLS,
     PROTOCOL_ATTRIBUTES,
     EXCLUSIONS,
+    ORDERS,
     REJECTED_ROWS,
 )
 

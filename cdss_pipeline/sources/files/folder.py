@@ -20,9 +20,11 @@ TABLES = (
     "prescriptions",
     "protocol_attributes",
     "exclusions",
+    "orders",
 )
 YAML_FILES = ("mapping", "scales", "protocol_whitelist", "cdss")
 _OPTIONAL_YAML = {"WHITELIST": "protocol_whitelist", "SCALE": "scales", "CDSS": "cdss", "SETTING": "cdss"}
+_OPTIONAL_TABLES = {"EXCLU": "exclusions", "ORDER": "orders", "PINS": "orders", "PAUSE": "orders"}
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 32 << 30
 # What editors, file managers and unfinished downloads leave behind.
@@ -75,7 +77,7 @@ class DataFolder:
         known, names = self._known(), []
         for path in (path for path in _listing(self.path) if path not in known):
             stem, is_yaml = spelling(path.name.split(".")[0]), path.suffix.lower() in yaml_files.SUFFIXES
-            for core, right in _OPTIONAL_YAML.items() if is_yaml else [("EXCLU", "exclusions")]:
+            for core, right in _OPTIONAL_YAML.items() if is_yaml else _OPTIONAL_TABLES.items():
                 if core in stem or difflib.get_close_matches(stem, [spelling(right)], cutoff=0.75):
                     raise CdssError(
                         f"{path.name} would not be read. Rename it to {right}{path.suffix} or merge it into that, "

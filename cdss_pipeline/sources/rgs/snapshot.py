@@ -25,7 +25,7 @@ _BUNDLES_AT_ONCE = 500
 _MAX_IDS_LISTED = 20_000
 
 _QUERIES = {
-    "prescriptions": f"SELECT PRESCRIPTION_ID AS row, {', '.join(_PRESCRIPTION_COLUMNS)} FROM prescriptions",
+    "prescriptions": "SELECT PRESCRIPTION_ID AS row, * FROM prescriptions",
     "sessions": """
         SELECT SESSION_ID AS row, SESSION_ID, PRESCRIPTION_ID, PATIENT_ID, PROTOCOL_ID,
                sessions.STARTING_DATE AS SESSION_DATE, STATUS,

@@ -8,7 +8,8 @@ from cdss_pipeline.sources.cells import Kind
 from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.loader import PATIENT_ID, Field, Loader, Rule, named, row_shape
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.rejections import claim_lookalikes, note_left_out, reject
+from cdss_pipeline.sources.rejections import note_left_out, reject
+from cdss_pipeline.sources.tables.identities import settle_ids
 from cdss_pipeline.sources.tables.scales import Subscale
 from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
@@ -30,7 +31,7 @@ def load_assessments(
     fields = [PATIENT_ID, DATE, *scores.values()]
     loader.load("score_rows", raws, fields, row_shape(fields, rules))
 
-    claim_lookalikes(db, "score_rows")
+    settle_ids(loader, "score_rows")
     others = scalar(
         db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)"
     )

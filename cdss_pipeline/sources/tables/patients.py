@@ -9,6 +9,8 @@ from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.sources.loader import PATIENT_ID, Loader, Rule, named, problem, row_shape
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import reject
+from cdss_pipeline.sources.tables.identities import forget_erased
+from cdss_pipeline.sources.tables.orders import INSTRUCTIONS
 from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 
@@ -31,6 +33,8 @@ def stage_patients(loader: Loader, raws: Sequence[RawTable], findings: Findings,
     """Fills `patient_rows` with the rows that count: those of the study, from each patient's latest file."""
     db, study = loader.db, next(iter(loader.settings.study_id), None)
     for raw in raws:
+        if orders := [raw.headers[i] for field in INSTRUCTIONS if (i := field.position(raw)) is not None]:
+            raise CdssError(f"{raw.name}: {listed(orders)} is not read here. Move it to the orders table, orders.csv.")
         if RECOMMEND.position(raw) is None and (near := [h for h in raw.headers if spelling(h).startswith("RECOM")]):
             raise CdssError(
                 f"{raw.name}: {near[0]!r} would not be read. Rename it to RECOMMEND, or to something unlike it."
@@ -38,11 +42,14 @@ def stage_patients(loader: Loader, raws: Sequence[RawTable], findings: Findings,
     fields = [
         *(PATIENT_ID, START, END, RECOMMEND),
         named("STUDY_ID", Kind.LABEL, optional=study is None),
+        named("SITE", Kind.LABEL, optional=True),
+        named("CLINICIAN", Kind.LABEL, optional=True),
         named("CLINICAL_SCORES", Kind.TEXT, optional=not with_scores),
     ]
     loader.load("patient_rows", raws, fields, row_shape(fields, _RULES))
     if not scalar(db, "SELECT count(*) FROM patient_rows"):
         raise CdssError(f"{raws[-1].name}: it lists no patients. Check that the export is complete.")
+    forget_erased(loader, "patient_rows")
     db.execute("CREATE TEMP TABLE listed_patients AS SELECT patient_id FROM patient_rows WHERE patient_id IS NOT NULL")
     _choose_study(db, raws[-1].name, study, findings)
     twice = problem("PATIENT_ID", "patient_id", "listed twice with different values; keep one row, or set study_id")
@@ -70,7 +77,8 @@ def load_patients(db: Db, findings: Findings) -> None:
         INSERT INTO patients
         SELECT patient_key, min(start_date),
                CASE WHEN bool_and(coalesce(end_date::DATE >= coalesce(start_date, end_date)::DATE, false))
-                    THEN max(end_date) END
+                    THEN max(end_date) END,
+               arg_max(site, row), arg_max(clinician, row), min(study_id)
         FROM patient_rows JOIN patient_keys USING (patient_id) GROUP BY patient_key ORDER BY patient_key;
 
         CREATE TEMP TABLE planned AS SELECT patient_key, patient_id FROM patients JOIN patient_keys

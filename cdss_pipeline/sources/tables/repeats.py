@@ -12,7 +12,7 @@ from cdss_pipeline.warehouse.sql import Db, scalar
 
 _VALUES = {
     "session": "patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value",
-    "prescription": "patient_key, protocol_id, starts, ends, weekday",
+    "prescription": "patient_key, protocol_id, starts, ends, weekday, session_seconds",
 }
 
 

@@ -10,12 +10,14 @@ PRESCRIPTION_ID = named("PRESCRIPTION_ID", Kind.INTEGER)
 STARTS = Field("starts", Kind.MOMENT, ("PRESCRIPTION_STARTING_DATE",))
 ENDS = Field("ends", Kind.MOMENT, ("PRESCRIPTION_ENDING_DATE",))
 WEEKDAY = Field("weekday", Kind.WEEKDAY, ("WEEKDAY_INDEX",))
+SECONDS = Field("session_seconds", Kind.NUMBER, ("PRESCRIBED_SESSION_DURATION",), optional=True)
 SESSION_ID = named("SESSION_ID", Kind.INTEGER)
 DATE = named("SESSION_DATE", Kind.MOMENT)
 STATUS = Field("performed", Kind.PERFORMED, ("STATUS",))
 ADHERENCE = named("ADHERENCE", Kind.FRACTION)
 DM_VALUE = named("DM_VALUE", Kind.FRACTION)
-SESSION_FIELDS = (SESSION_ID, DATE, STATUS, ADHERENCE, DM_VALUE)
+CLOSED = Field("closed", Kind.CLOSED, ("STATUS",))
+SESSION_FIELDS = (SESSION_ID, DATE, STATUS, CLOSED, ADHERENCE, DM_VALUE)
 
 _PRESCRIBES = f"NOT ({STARTS.blank} AND {ENDS.blank} AND {WEEKDAY.blank})"
 _ROW_RULES = (
@@ -26,6 +28,8 @@ _ROW_RULES = (
     STARTS.unreadable("has_prescription"),
     ENDS.unreadable("has_prescription"),
     WEEKDAY.unreadable("has_prescription"),
+    SECONDS.unreadable("has_prescription"),
+    Rule(SECONDS, "has_prescription AND session_seconds NOT BETWEEN 0 AND 86400", "outside 0 to 86,400 seconds"),
     Rule(PATIENT_ID, "nobody", "blank"),
 )
 _SESSION_RULES = (
@@ -75,7 +79,8 @@ def export_shape(types: dict[str, str], *, borrow: bool = False) -> str:
     by_values = numbered("patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value")
     rows = f"""
         SELECT file, row, patient_key, nobody, protocol_id, prescription_id, prescription_label, starts,
-               least(ends, {OPEN_END}) AS ends, weekday, session_label, session_date, performed,
+               least(ends, {OPEN_END}) AS ends, weekday, session_label, session_date, performed, closed,
+               nullif(try_cast(session_seconds AS INTEGER), 0) AS session_seconds,
                -- Without an id, a session is known by its values.
                CASE WHEN session_id IS NOT NULL THEN session_id
                     WHEN session_label IS NOT NULL THEN {numbered("session_label")}

@@ -13,6 +13,7 @@ FLAGS = {
     for place, name in enumerate(("performed", "has_session", "has_prescription", "bad_row", "bad_session", "nobody"))
 }
 _PLAIN = "patient_key, protocol_id, prescription_id, starts, ends, session_id, session_date, adherence, dm_value"
+_PLAIN += ", session_seconds, closed"
 _ROW_BITS = 48
 _NOTES = ("problems", "session_label", "prescription_label")
 FILE = f"(origin >> {_ROW_BITS})"

@@ -15,6 +15,7 @@ from cdss_pipeline.sources.tables.repeats import resolve_repeats
 from cdss_pipeline.sources.tables.session_rules import (
     ENDS,
     PRESCRIPTION_ID,
+    SECONDS,
     SESSION_FIELDS,
     STARTS,
     WEEKDAY,
@@ -62,15 +63,16 @@ def _stage(loader: Loader, sessions: Sequence[RawTable], prescriptions: Sequence
     load = partial(loader.load, PACKED, kind="TABLE")
     schedule = (STARTS, ENDS, _weekday(sessions))
     dates = (replace(f, headers=(*f.headers, f.headers[0].removeprefix("PRESCRIPTION_"))) for f in (STARTS, ENDS))
-    prescribed = [PRESCRIPTION_ID, *_OWNERS, *dates, _weekday(prescriptions), *map(_absent, SESSION_FIELDS)]
+    seconds = replace(SECONDS, headers=(*SECONDS.headers, "SESSION_DURATION"))
+    prescribed = [PRESCRIPTION_ID, *_OWNERS, *dates, _weekday(prescriptions), seconds, *map(_absent, SESSION_FIELDS)]
     if not prescriptions or all_have(*_OWNERS, *schedule):
-        load(sessions, [PRESCRIPTION_ID, *_OWNERS, *schedule, *SESSION_FIELDS], export_shape)
+        load(sessions, [PRESCRIPTION_ID, *_OWNERS, *schedule, SECONDS, *SESSION_FIELDS], export_shape)
         load(prescriptions, prescribed, export_shape, append=True)  # As the later files, these win.
     else:
         # Part of a schedule would pass for the whole, so none of it is read from the sessions.
         load(prescriptions, prescribed, export_shape)
         create_views(loader.db)
-        played = [PRESCRIPTION_ID, *map(_optional, _OWNERS), *map(_absent, schedule), *SESSION_FIELDS]
+        played = [PRESCRIPTION_ID, *map(_optional, _OWNERS), *map(_absent, (*schedule, SECONDS)), *SESSION_FIELDS]
         load(sessions, played, partial(export_shape, borrow=not all_have(*_OWNERS)), append=True)
 
 
