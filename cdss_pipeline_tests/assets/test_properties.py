@@ -1,5 +1,6 @@
 """The engine against the plain reference, and against itself."""
 
+import math
 import random
 from datetime import date
 
@@ -12,37 +13,37 @@ from cdss_pipeline.steps import batch
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.reference import reference_tables
-from cdss_pipeline_tests.strategies import WEEKS, any_settings, random_clinic, seeds
+from cdss_pipeline_tests.strategies import WEEKS, random_clinic
 
 ALL_WEEKS = Weeks(week(0), week(WEEKS))
-COMPARED = {
-    "patient_weeks": "plan_start, branch, threshold",
-    "scores": "protocol_id, recent_adherence, delta_dm, ppf, score, usage",
-    "swap_decisions": "protocol_id, outcome, reason, substitute",
-    "weekly_recommendations": "protocol_id, days, replaces",
-}
+seeds = st.integers(0, 2**32)
 
 
 def examples(number):
     return settings(max_examples=number, phases=[Phase.generate])  # A seed does not shrink.
 
 
-def assert_matches_reference(clinic, weeks):
-    expected = reference_tables(clinic.data, load_settings(clinic.data), weeks, date.today())
-    for table, columns in COMPARED.items():
-        found = clinic.query(f"SELECT week, patient_id, {columns} FROM {table} ORDER BY 1, 2, 3")
-        wanted = sorted(expected[table], key=lambda row: row[:3])
-        assert [row[:3] for row in found] == [row[:3] for row in wanted], table
-        for got, want in zip(found, wanted, strict=True):
-            numbers = [pytest.approx(value, abs=1e-10) if isinstance(value, float) else value for value in want]
-            assert list(got) == [None if value != value else n for value, n in zip(want, numbers, strict=True)], table
+def differences(clinic, weeks):
+    """Where what is published is not what the reference gives."""
+
+    def keyed(rows):
+        return {(str(row["week"]), row["patient_id"], row.get("protocol_id")): row for row in rows}
+
+    for table, rows in reference_tables(clinic.data, load_settings(clinic.data), weeks, date.today()).items():
+        found, wanted = keyed(row for (row,) in clinic.query(f"SELECT entry FROM {table} entry")), keyed(rows)
+        yield from ((table, key, "extra" if key in found else "missing") for key in found.keys() ^ wanted.keys())
+        for key in found.keys() & wanted.keys():
+            for column, want in wanted[key].items():
+                got = sorted(found[key][column]) if column == "flags" else found[key][column]
+                if isinstance(want, float):
+                    want = None if math.isnan(want) else pytest.approx(want, abs=1e-10)
+                if got != want:
+                    yield table, key, f"{column} is {got}, not {want}"
 
 
-@examples(15)
-@given(seed=seeds, chosen=any_settings())
-def test_engine_matches_the_reference(tmp_path_factory, seed, chosen):
-    clinic = random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen).write().publish(week(0), week(WEEKS))
-    assert_matches_reference(clinic, ALL_WEEKS)
+def assert_matches_reference(folder, seed):
+    clinic = random_clinic(folder, seed).write().publish(week(0), week(WEEKS))
+    assert list(differences(clinic, ALL_WEEKS)) == []
     assert not clinic.query(
         """FROM scores LEFT JOIN (SELECT week, patient_id, protocol_id, sum(contribution) AS total
         FROM ppf_contributions GROUP BY ALL) USING (week, patient_id, protocol_id)
@@ -50,11 +51,22 @@ def test_engine_matches_the_reference(tmp_path_factory, seed, chosen):
     )
 
 
-@examples(4)
-@given(seed=seeds, chosen=any_settings(), number=st.integers(1, WEEKS - 1))
-def test_later_rows_change_nothing(tmp_path_factory, seed, chosen, number):
-    chosen = chosen | {"week_anchor": "monday"}
-    full, early = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen) for _ in range(2))
+@examples(10)
+@given(seed=seeds)
+def test_engine_matches_the_reference(tmp_path_factory, seed):
+    assert_matches_reference(tmp_path_factory.mktemp("clinic"), seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(60))
+def test_engine_matches_the_reference_on_many_more(tmp_path, seed):
+    assert_matches_reference(tmp_path, seed)
+
+
+@examples(3)
+@given(seed=seeds, number=st.integers(1, WEEKS - 1))
+def test_later_rows_change_nothing(tmp_path_factory, seed, number):
+    full, early = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, week_anchor="monday") for _ in range(2))
     cut = str(week(number))
     # A first plan can start later in the week, and reads the assessments up to its own day.
     starts = {row["PATIENT_ID"]: max(cut, str(row["START_DATE"])) for row in early.rows["patients"]}
@@ -72,10 +84,10 @@ def test_later_rows_change_nothing(tmp_path_factory, seed, chosen, number):
     assert early.write().publish(week(number)).results() == full.write().publish(week(number)).results()
 
 
-@examples(4)
-@given(seed=seeds, chosen=any_settings())
-def test_row_order_changes_nothing(tmp_path_factory, seed, chosen):
-    ordered, shuffled = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen) for _ in range(2))
+@examples(3)
+@given(seed=seeds)
+def test_row_order_changes_nothing(tmp_path_factory, seed):
+    ordered, shuffled = (random_clinic(tmp_path_factory.mktemp("clinic"), seed) for _ in range(2))
     for table in ("sessions", "patients", "exclusions", "protocol_attributes"):
         random.Random(seed).shuffle(shuffled.rows[table])
     # Of two assessments on one date the later row wins, so those keep their order.
@@ -86,10 +98,10 @@ def test_row_order_changes_nothing(tmp_path_factory, seed, chosen):
     )
 
 
-@examples(4)
-@given(seed=seeds, chosen=any_settings(), cut=st.integers(0, WEEKS - 1))
-def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed, chosen, cut):
-    whole, split = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, chosen).write() for _ in range(2))
+@examples(3)
+@given(seed=seeds, cut=st.integers(0, WEEKS - 1))
+def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed, cut):
+    whole, split = (random_clinic(tmp_path_factory.mktemp("clinic"), seed).write() for _ in range(2))
     whole.publish(week(0), week(WEEKS))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch, "BATCH_SIZE", 300)
