@@ -9,7 +9,8 @@ from pathlib import Path
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.explain import say_plan
 from cdss_pipeline.cli.run import run_weeks
-from cdss_pipeline.demo.cohort import SHOWN_PATIENT, write_demo
+from cdss_pipeline.demo.cohort import SHOWN_PATIENT
+from cdss_pipeline.demo.simulation import write_demo
 from cdss_pipeline.engine.run import home_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.files import output_folder
