@@ -116,12 +116,12 @@ def scores(
     recent_adherence: Values,
     delta_dm: Values,
     ppf: Values,
-    *,
+    *others: Values,
     weights: Sequence[float] = _DEFAULTS.weights,
     missing_metrics: str = _DEFAULTS.missing_metrics,
 ) -> Floats:
     """The scores of one patient's available protocols, from a value of each metric for each."""
-    metrics = np.stack([_series(recent_adherence), _series(delta_dm), _series(ppf)])[:, None, :]
+    metrics = np.stack(list(map(_series, (recent_adherence, delta_dm, ppf, *others))))[:, None, :]
     return np.ravel(scoring.score(*metrics, settings=_checked(weights=tuple(weights), missing_metrics=missing_metrics)))
 
 

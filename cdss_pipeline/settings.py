@@ -16,6 +16,8 @@ Weight = Annotated[float, Field(ge=-1000, le=1000)]
 DateOrder = Literal["day_first", "month_first"]
 # These say when and whether a run goes ahead, not what it computes.
 OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans", "fhir_patient_system"}
+# These say how the input is read.
+ABOUT_READING = {"higher_is_worse", "dm_range", "missing_values", "timezone", "date_order", "study_id", "rgs_mode"}
 # For stored settings: how earlier releases behaved where a newer setting's default differs, and old names.
 _BEFORE_THEY_EXISTED = {"dose": "standard", "rest_weeks": 1}
 _RENAMED: dict[str, str] = {}

@@ -9,6 +9,7 @@ import duckdb
 import yaml
 
 from cdss_pipeline.cli.main import main
+from cdss_pipeline.engine.publishing import publish
 from cdss_pipeline.engine.run import home_run, scratch_run
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import load_settings
@@ -102,8 +103,7 @@ class Clinic:
     def publish(self, first, last=None):
         """The engine with its checks, without Dagster."""
         with self.opened(first, last) as run:
-            run.compute()
-            run.publish(self.home)
+            publish(run, self.home)
         return self
 
     def cli(self, command, *arguments):
@@ -129,7 +129,7 @@ class Clinic:
             snapshot = run.read_inputs()
             tables = INPUT_TABLES if snapshot.fingerprint else ()
             return snapshot.findings, {
-                t.name: run.work.db.execute(f"{t.readable()} ORDER BY ALL").fetchall() for t in tables
+                t.name: run.db.execute(f"{t.readable()} ORDER BY ALL").fetchall() for t in tables
             }
 
     def errors(self):

@@ -13,7 +13,7 @@ from cdss_pipeline.messages import printable
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     try:
-        from cdss_pipeline.engine.failures import plain_errors
+        from cdss_pipeline.engine.machine_faults import plain_errors
 
         with plain_errors():
             status: int | None = importlib.import_module(f"cdss_pipeline.cli.{options.command}").main(options)

@@ -2,16 +2,14 @@
 
 from argparse import Namespace
 
+from cdss_pipeline.assets.holds import holds
 from cdss_pipeline.cli.console import say
-from cdss_pipeline.engine.graph import STEPS
 from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import counted
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.findings import Finding
-from cdss_pipeline.warehouse.input_tables import DEFICIT_PROFILES
 from cdss_pipeline.warehouse.sql import scalar
-from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS
 
 
 def main(options: Namespace) -> int:
@@ -32,17 +30,17 @@ def main(options: Namespace) -> int:
             say("A run would be refused.")
             return 1
         sizes = (
-            counted(scalar(run.work.db, f"SELECT count(*) FROM {noun}s"), noun)
+            counted(scalar(run.db, f"SELECT count(*) FROM {noun}s"), noun)
             for noun in ("patient", "protocol", "prescription", "session", "exclusion")
         )
         say(f"Read {', '.join(sizes)}. Newest session: {snapshot.newest_session or 'none'}.")
-        allowed = scalar(run.work.db, "SELECT count(*) FROM protocols WHERE allowed")
+        allowed = scalar(run.db, "SELECT count(*) FROM protocols WHERE allowed")
         say(f"{counted(allowed, 'protocol')} may be proposed.")
         try:
-            run.compute([step for step in STEPS if step.table in (DEFICIT_PROFILES, DUE_PATIENTS)])
+            run.compute([holds])
         except CdssError as error:
             say(f"Warning: earlier weeks can be run, but the current one would be blocked.\n{error}")
-        if scalar(run.work.db, "SELECT count(*) FROM rejected_rows"):
+        if scalar(run.db, "SELECT count(*) FROM rejected_rows"):
             say("A run would go ahead, and hold or flag the patients whose rows are rejected.")
             return 1
     say("The input is sound.")

@@ -13,14 +13,13 @@ from cdss_pipeline.defs.inputs import inputs
 from cdss_pipeline.defs.publication import publication_asset, report_asset, staging_asset
 from cdss_pipeline.defs.resources import run_resource
 from cdss_pipeline.defs.steps import step_asset
-from cdss_pipeline.engine.graph import STEPS
+from cdss_pipeline.engine.graph import computed_assets
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import first_enrolment
 from cdss_pipeline.warehouse.results import published_weeks
-from cdss_pipeline.warehouse.weekly_tables import WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import Weeks, today
 
 JOB = "weekly_plans"
@@ -67,7 +66,10 @@ def build_definitions(
     freshness = dg.FreshnessPolicy.time_window(period + timedelta(hours=12), period + timedelta(hours=3))
     assets = [
         inputs,
-        *(step_asset(step, partitions, freshness if step.table is WEEKLY_RECOMMENDATIONS else None) for step in STEPS),
+        *(
+            step_asset(step, partitions, freshness if step.name == "weekly_recommendations" else None)
+            for step in computed_assets()
+        ),
         publication_asset(home, partitions),
         report_asset(home, partitions),
         *([staging_asset(home, partitions)] if staging else []),

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.engine.graph import WeeklyStep
+from cdss_pipeline.engine.asset import ComputedAsset
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import scalar
@@ -39,11 +39,11 @@ def table_spec(table: Table, *, group: str, how: str, deps: Sequence[str] = (), 
 
 
 def whole_metadata(run: Run, table: Table) -> Metadata:
-    return {ROW_COUNT: scalar(run.work.db, f"SELECT count(*) FROM {table.name}")}
+    return {ROW_COUNT: scalar(run.db, f"SELECT count(*) FROM {table.name}")}
 
 
-def weekly_metadata(run: Run, step: WeeklyStep) -> dict[date, Metadata]:
-    db, table, scope = run.work.db, step.table, run.weeks.sql
+def weekly_metadata(run: Run, step: ComputedAsset) -> dict[date, Metadata]:
+    db, table, scope = run.db, step, run.weeks.sql
     figures = {ROW_COUNT: "count(*)", **dict(step.figures)}
     query = (
         f"SELECT week, min(patient_key), {', '.join(figures.values())} FROM {table.name} WHERE {scope} GROUP BY week"

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from cdss_pipeline.assets.concordance import concordance as CONCORDANCE
 from cdss_pipeline.defs.metadata import ROW_COUNT, table_spec
 from cdss_pipeline.defs.resources import as_failure
+from cdss_pipeline.engine import publishing
+from cdss_pipeline.engine.graph import layout
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.home import Home
 from cdss_pipeline.outputs.report.site import write_weekly_report
 from cdss_pipeline.outputs.staging import stage_week
 from cdss_pipeline.standalone.instance import PUBLICATION
-from cdss_pipeline.warehouse.published_tables import CONCORDANCE
 from cdss_pipeline.warehouse.results import open_results
-from cdss_pipeline.warehouse.weekly_tables import PATIENT_WEEKS, WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import monday_of
 
 STAGING = dg.AssetKey("staged_prescriptions")
@@ -23,7 +24,7 @@ ONE_RUN = dg.BackfillPolicy.single_run()
 def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
     published = dg.AssetSpec(
         PUBLICATION,
-        deps=[WEEKLY_RECOMMENDATIONS.name, PATIENT_WEEKS.name],
+        deps=[table.name for table in layout().results],
         description="`cdss.duckdb`, which takes all of a run's weeks at once or none. A changed result becomes a new "
         "revision, and the earlier one is kept. Results that come from different inputs or settings are refused.",
         group_name="outputs",
@@ -46,7 +47,7 @@ def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.Ass
     def publish(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         run: Run = context.resources.run
         with as_failure():
-            revisions = run.publish(home)
+            revisions = publishing.publish(run, home)
             with open_results(home) as results:
                 followed = {
                     row["week"]: row for row in results.records(f"FROM cohort_concordance WHERE {run.weeks.sql}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from cdss_pipeline.engine.failures import plain_errors
+from cdss_pipeline.engine.machine_faults import plain_errors
 from cdss_pipeline.engine.run import Run, home_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home

@@ -8,23 +8,23 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 
 from cdss_pipeline.defs.metadata import table_spec, weekly_metadata, whole_metadata
 from cdss_pipeline.defs.resources import as_failure
-from cdss_pipeline.engine.graph import Step, WeeklyStep, drawn_upstream
-from cdss_pipeline.engine.run import Run, describe_failures
+from cdss_pipeline.engine.asset import ComputedAsset
+from cdss_pipeline.engine.checks import CheckResult, describe_failures
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.quality.evaluate import CheckResult
 
 
 def step_asset(
-    step: Step, weeks: dg.PartitionsDefinition[str], freshness: dg.FreshnessPolicy | None
+    step: ComputedAsset, weeks: dg.PartitionsDefinition[str], freshness: dg.FreshnessPolicy | None
 ) -> dg.AssetsDefinition:
-    name, partitions = step.table.name, weeks if isinstance(step, WeeklyStep) else None
-    deps = [table.name for table in drawn_upstream(step)]
+    name, partitions = step.name, weeks if step.weekly else None
+    deps = [table.name for table in step.deps]
     checks = [
         dg.AssetCheckSpec(each.name, asset=name, description=each.meaning, blocking=True, partitions_def=partitions)
-        for each in step.invariants
+        for each in step.checks
     ]
     spec = table_spec(
-        step.table, group=step.group, how=step.formula, deps=deps, partitions_def=partitions, freshness_policy=freshness
+        step, group=step.group, how=step.description, deps=deps, partitions_def=partitions, freshness_policy=freshness
     )
 
     @dg.multi_asset(
@@ -41,7 +41,7 @@ def step_asset(
             if context.selected_asset_keys:
                 run.materialize(step)
             results = run.check(step)
-            failures = describe_failures(step, results)
+            failures = describe_failures(step, step.checks, results)
             if context.selected_asset_keys and not failures:
                 yield _materialization(context, run, step)
             yield from _evaluations(context, spec.key, checks, results)
@@ -51,9 +51,9 @@ def step_asset(
     return asset
 
 
-def _materialization(context: dg.AssetExecutionContext, run: Run, step: Step) -> dg.MaterializeResult[None]:
-    if not isinstance(step, WeeklyStep):
-        return dg.MaterializeResult(metadata=whole_metadata(run, step.table))
+def _materialization(context: dg.AssetExecutionContext, run: Run, step: ComputedAsset) -> dg.MaterializeResult[None]:
+    if not step.weekly:
+        return dg.MaterializeResult(metadata=whole_metadata(run, step))
     for week, metadata in weekly_metadata(run, step).items():
         context.add_asset_metadata(metadata, partition_key=str(week))
     return dg.MaterializeResult()
@@ -69,7 +69,7 @@ def _evaluations(
     partitioned = checks[0].partitions_def is not None
     targets = _latest_materializations(context, asset, context.partition_keys if partitioned else None)
     for check in (check for check in checks if check.key in context.selected_asset_check_keys):
-        own = [result for result in results if result.invariant.name == check.name]
+        own = [result for result in results if result.check == check.name]
         for result in own:
             partition = str(result.week) if partitioned else None
             figures = {"violating_rows": result.violating, "rows_examined": result.examined}

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cdss_pipeline.assets.weekly_recommendations import weekly_recommendations
 from cdss_pipeline.demo.catalogue import FIRST_ID, GAMES, write_catalogue
 from cdss_pipeline.demo.cohort import PATIENTS, PRESCRIBED_LESS, SKIPS_A_WEEK, TIRES, write_cohort
 from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.warehouse.weekly_tables import WEEKLY_RECOMMENDATIONS
 from cdss_pipeline.weeks import ONE_WEEK, Weeks, monday_of
 
 WEEKS = 7
@@ -52,10 +52,10 @@ class _Clinic:
     def play(self, week: date) -> None:
         with scratch_run(self.folder, Settings()) as run:
             run.choose(Weeks(week, week))
-            run.compute(check=False)
-            prescriptions = run.work.db.execute(
+            run.compute()
+            prescriptions = run.db.execute(
                 f"""SELECT patient_id, protocol_id, unnest(days) AS weekday, 300, plan_start, plan_end + 1
-                FROM ({WEEKLY_RECOMMENDATIONS.readable()}) plan JOIN patient_keys USING (patient_id)
+                FROM ({weekly_recommendations.readable()}) plan JOIN patient_keys USING (patient_id)
                 JOIN patient_weeks USING (week, patient_key) ORDER BY patient_id, weekday, protocol_id"""
             ).fetchall()
         for patient, protocol, weekday, seconds, start, end in prescriptions:

@@ -1,194 +1,173 @@
-"""One run of the graph. Dagster calls it asset by asset; the what-if commands call it in a scratch folder."""
+"""One run of the graph. Dagster calls it asset by asset; the what-if commands call it with no home to write to."""
 
-import hashlib
+import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from datetime import date, timedelta
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
-from cdss_pipeline import __version__
-from cdss_pipeline.engine.graph import STEPS, Step, WeeklyStep, WholeStep
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cdss_pipeline.engine.asset import ComputedAsset
+from cdss_pipeline.engine.checks import CheckResult, describe_failures
+from cdss_pipeline.engine.context import Context
+from cdss_pipeline.engine.graph import computed_assets
+from cdss_pipeline.engine.ledger import Ledger, basis_of
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.messages import listed
-from cdss_pipeline.quality.evaluate import CheckResult, evaluate_weeks, evaluate_whole
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import Snapshot, ingest
-from cdss_pipeline.steps.concordance import write_concordance
-from cdss_pipeline.steps.context import Context
-from cdss_pipeline.steps.enrolment import next_due
-from cdss_pipeline.steps.prescribed import prescribed
-from cdss_pipeline.warehouse import ledger
-from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, PATIENTS
-from cdss_pipeline.warehouse.ledger import WHOLE, Entries, Entry
-from cdss_pipeline.warehouse.publish import Provenance, publishing, refuse_another_cohort, write_context, write_results
-from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import transaction
-from cdss_pipeline.warehouse.weekly_tables import DUE_PATIENTS, WEEKLY_TABLES
-from cdss_pipeline.warehouse.work import INPUTS, Work
+from cdss_pipeline.warehouse.sql import Db
+from cdss_pipeline.warehouse.work import working_database
 from cdss_pipeline.weeks import Weeks, today
-
-_UPSTREAM = dict.fromkeys(INPUT_TABLES, ()) | {step.table: step.upstream for step in STEPS}
 
 
 class Run:
-    def __init__(self, data: Path, settings: Settings, work: Work) -> None:
-        self.data, self.settings, self.work = data, settings, work
+    def __init__(self, data: Path, settings: Settings, scratch: Path, home: Home | None = None) -> None:
+        self.data, self.settings, self.scratch, self.home = data, settings, scratch, home
+        self.ledger: Ledger | None = None
+        self.db = working_database(scratch)
+        """Sees the input tables, and all the run's weeks of each asset computed so far."""
         self.today = today(settings.timezone)
+        self.provisional = False
         self.run_id = ""
         self._snapshot: Snapshot | None = None
         self.choose(Weeks.holding(self.today))
 
-    def choose(self, weeks: Weeks) -> None:
-        self.weeks = weeks
-        self.context = Context(self.work, self.settings, self.today, weeks)
-        self._unchecked = set(STEPS)
+    def choose(self, weeks: Weeks, *, only: str | None = None) -> None:
+        """Start afresh on these weeks, keeping the input. `only` is a query for the `patient_id`s to plan for."""
+        self.weeks, self._only = weeks, only
+        self.results: dict[ComputedAsset, list[CheckResult]] = {}
+        self._versions: dict[str, str] = {}
+        vars(self).pop("contexts", None)
 
-    def read_inputs(self) -> Snapshot:
-        """Read the input, once a run. With an error among its findings, nothing is changed."""
-        if self._snapshot:
-            return self._snapshot
-        with suppress(_Unusable), self.work.replacing(INPUTS, *INPUT_TABLES) as db:
-            db.execute("CREATE TABLE patient_keys (patient_key INTEGER, patient_id VARCHAR)")
-            if self.work.has(INPUTS):
-                db.execute(f"INSERT INTO patient_keys FROM {INPUTS}_file.patient_keys")
-            snapshot = ingest(db, self.data, self.settings, self.today)
-            if not snapshot.fingerprint:
-                raise _Unusable
-        if snapshot.fingerprint:
-            with transaction(self.work.db):
-                for table in INPUT_TABLES:
-                    entry = Entry(snapshot.fingerprint, self._basis(table, WHOLE, {}), checked=True)
-                    ledger.record(self.work.db, table, {WHOLE: entry})
-        self._snapshot = snapshot
-        return snapshot
+    def read_inputs(self, instead: Callable[[Db], Snapshot] | None = None) -> Snapshot:
+        """The input is read afresh by every run, once: from the data folder, or by a function that fills its tables."""
+        if not self._snapshot:
+            self._snapshot = instead(self.db) if instead else ingest(self.db, self.data, self.settings, self.today)
+        return self._snapshot
 
-    def materialize(self, step: Step) -> None:
-        entries = self._require(step.upstream)
-        bases = {week: self._basis(step.table, week, entries) for week in self._weeks_of(step.table)}
-        # A step is deterministic, so what it was made from also identifies what it made.
-        made = {week: Entry(basis, basis) for week, basis in bases.items()}
-        if isinstance(step, WeeklyStep):
-            self.work.replace_weeks(step.table, self.weeks, step.compute(self.context), made)
-        elif isinstance(step, WholeStep):
-            with self.work.replacing(step.table.name, step.table) as db:
-                step.build(db, self.today)
-            ledger.record(self.work.db, step.table, made)
-        self.context.forget(step.table)
-
-    def check(self, step: Step) -> list[CheckResult]:
-        """Test the stored table. Until it has passed, nothing is computed from it."""
-        self._require((step.table, *step.upstream), checked=False)
-        if isinstance(step, WeeklyStep):
-            results = evaluate_weeks(self.context, step.invariants)
-        else:
-            results = [evaluate_whole(self.work.db, step.table, invariant) for invariant in step.invariants]
-        failed = {result.week for result in results if not result.passed}
-        ledger.mark_checked(self.work.db, step.table, self._weeks_of(step.table), failed)
-        self._release(step)
-        return results
-
-    def compute(self, steps: Sequence[Step] = STEPS, *, check: bool = True) -> None:
-        """Read the input and materialize these steps in order."""
+    @cached_property
+    def contexts(self) -> list[Context]:
+        """One for each stretch of weeks between amendments."""
         self.read_inputs().findings.raise_errors()
-        for step in steps:
-            self.materialize(step)
-            if not check:
-                ledger.mark_checked(self.work.db, step.table, self._weeks_of(step.table), set())
-            elif failures := describe_failures(step, self.check(step)):
+        chosen = f"SEMI JOIN (FROM patient_keys SEMI JOIN ({self._only}) USING (patient_id)) USING (patient_key)"
+        self.db.execute(f"CREATE OR REPLACE TABLE cohort AS FROM patients {chosen if self._only else ''}")
+        stretches = [(settings, list(days)) for settings, days in groupby(self.weeks, self.settings.for_week)]
+        return [self._context(settings, Weeks(days[0], days[-1])) for settings, days in stretches]
+
+    def materialize(self, asset: ComputedAsset) -> None:
+        """What it needs and this run lacks is taken from the ledger if that is current, or else computed as well."""
+        self.require(dep for dep in asset.deps if isinstance(dep, ComputedAsset))
+        self._compute(asset)
+
+    def check(self, asset: ComputedAsset) -> list[CheckResult]:
+        """Until an asset has passed, nothing is computed from it."""
+        self._obtain(asset)
+        contexts = self.contexts if asset.weekly else self.contexts[:1]
+        self.results[asset] = [found for check in asset.checks for each in contexts for found in check.evaluate(each)]
+        self._release(asset)
+        return self.results[asset]
+
+    def require(self, assets: Iterable[ComputedAsset]) -> None:
+        """Have these assets and all that they depend on, current and checked."""
+        for asset in assets:
+            results = self.results[asset] if asset in self.results else self.check(asset)
+            if failures := describe_failures(asset, asset.checks, results):
                 raise CdssError(failures)
 
-    def publish(self, home: Home) -> dict[date, int]:
-        """Publish all the run's weeks or none. Returns each week's number of new revisions."""
-        entries = self._require(list(_UPSTREAM))
-        if stale := self._stale(entries):
-            raise CdssError(
-                f"Nothing was published: {listed(stale)} came from another day, or other input, settings or "
-                f"upstream results than now, for {self.weeks}. Materialize them and all that follows."
-            )
-        # Rows that an earlier run checked may have been changed since.
-        for step in (step for step in STEPS if step in self._unchecked):
-            if failures := describe_failures(step, self.check(step)):
-                raise CdssError(failures)
-        provenance = Provenance(self.run_id, self.settings.recorded, entries[PATIENTS.name, WHOLE].version)
-        really_prescribed = prescribed(self.context)  # A transaction sees only the tables made before it.
-        with publishing(home, self.work) as db:
-            refuse_another_cohort(db, home, self.weeks)
-            revised = write_results(db, self.weeks, provenance)
-            write_context(db, self.weeks, provenance, next_due(self.context))
-            write_concordance(db, self.context, really_prescribed)
-        home.remember_data_folder(self.data)
-        return revised
+    def compute(self, assets: Sequence[ComputedAsset] | None = None) -> None:
+        """These assets, or by default all."""
+        self.require(computed_assets() if assets is None else assets)
 
-    def _release(self, done: Step) -> None:
-        """Free what no step that is still to come will read."""
-        self._unchecked.discard(done)
-        for table in done.upstream:
-            if not any(table in step.upstream for step in self._unchecked):
-                self.context.forget(table)
+    def provide(self, asset: ComputedAsset, rows: pa.Table) -> None:
+        """Take these as the asset's rows, with the columns of a working table."""
+        for context in self.contexts:
+            in_its_weeks = pc.field("week").isin(list(context.weeks))
+            context.put(asset.name, self._typed(asset, rows.filter(in_its_weeks) if asset.weekly else rows))
+        self._note(asset)
 
-    def _stale(self, entries: Entries) -> list[str]:
-        return [
-            table.name
-            for table in _UPSTREAM
-            if any(
-                entries[table.name, week].basis != self._basis(table, week, entries) for week in self._weeks_of(table)
-            )
-        ]
+    def rows(self, asset: ComputedAsset) -> pa.Table:
+        return pa.concat_tables(
+            each.tables[asset.name] for each in (self.contexts if asset.weekly else self.contexts[:1])
+        )
 
-    def _weeks_of(self, table: Table) -> list[date]:
-        return list(self.weeks) if table in WEEKLY_TABLES else [WHOLE]
+    def _context(self, settings: Settings, weeks: Weeks) -> Context:
+        return Context(self.db.cursor(), settings, self.today, weeks, self.home, self.provisional)
 
-    def _basis(self, table: Table, week: date, entries: Entries) -> str:
-        versions = [(entries.get((each.name, week)) or entries[each.name, WHOLE]).version for each in _UPSTREAM[table]]
-        if table is DUE_PATIENTS:  # Until the last anchor day of a week, who is due depends on the day.
-            last_anchor = week + timedelta(days=6 if self.settings.week_anchor == "enrolment" else 0)
-            versions.append(str(min(self.today, last_anchor)))
-        return hashlib.sha256(repr([__version__, self.settings.recorded, versions]).encode()).hexdigest()[:32]
+    def _obtain(self, asset: ComputedAsset) -> None:
+        if asset.name in self._versions:
+            return
+        self.require(dep for dep in asset.deps if isinstance(dep, ComputedAsset))
+        stored = self.ledger.read(asset, self._basis(asset)) if self.ledger and not asset.reads_home else None
+        if stored is None:
+            self._compute(asset)
+        else:
+            self.provide(asset, stored)
 
-    def _require(self, tables: Sequence[Table], *, checked: bool = True) -> Entries:
-        entries = ledger.read(self.work.db, self.weeks)
-        for table in tables:
-            for week in self._weeks_of(table):
-                where = table.name if week == WHOLE else f"{table.name} for week {week}"
-                if (table.name, week) not in entries:
-                    raise CdssError(f"{where} is not materialized. Materialize it first, or the whole graph.")
-                if checked and not entries[table.name, week].checked:
-                    raise CdssError(f"{where} has not passed its checks. Materialize it again.")
-        return entries
+    def _compute(self, asset: ComputedAsset) -> None:
+        if asset.weekly:
+            for context in self.contexts:
+                context.put(asset.name, self._typed(asset, asset.compute(context)))
+            self._note(asset)
+        else:
+            whole = self._context(self.contexts[0].settings, self.weeks)
+            for name, rows in self.contexts[0].tables.items():
+                whole.put(name, rows)
+            self.provide(asset, asset.compute(whole))
+        if self.ledger:
+            self.ledger.write(asset, self.rows(asset), self.weeks, self._basis(asset))
 
+    def _note(self, asset: ComputedAsset) -> None:
+        rows = self.rows(asset)
+        self.db.register(asset.name, rows)
+        self.results.pop(asset, None)
+        self._versions[asset.name] = str(sorted(map(str, rows.to_pylist()))) if asset.reads_home else self._basis(asset)
 
-class _Unusable(Exception):
-    """Leaves the stored input as it is."""
+    def _basis(self, asset: ComputedAsset) -> str:
+        upstream = [self._versions.get(dep.name, self.read_inputs().fingerprint) for dep in asset.deps]
+        return basis_of(asset, self.settings, self.weeks, self.today, upstream)
 
+    def _typed(self, asset: ComputedAsset, rows: pa.Table) -> pa.Table:
+        """With exactly the declared columns, and in order of patient, as batches need them."""
+        schema = self.db.sql(f"SELECT {asset.stored_nulls} LIMIT 0").to_arrow_table().schema
+        rows = rows.select(schema.names).cast(schema)
+        if "patient_key" in schema.names and pc.any(pc.less(rows["patient_key"][1:], rows["patient_key"][:-1])).as_py():
+            return rows.sort_by("patient_key")
+        return rows
 
-def describe_failures(step: Step, results: Sequence[CheckResult]) -> str:
-    """Empty if every check passed."""
-    lines = []
-    for invariant in step.invariants:
-        if failed := [result for result in results if result.invariant is invariant and not result.passed]:
-            weeks = "" if failed[0].week == WHOLE else f" for week {listed(result.week for result in failed)}"
-            lines += [
-                f"The check {step.table.name}.{invariant.name} failed{weeks}.",
-                f"It requires: {invariant.meaning}",
-            ]
-            lines += [f"{failed[0]}.", invariant.remedy]
-    return "\n".join(lines)
+    def _release(self, done: ComputedAsset) -> None:
+        """Free the arrays that no asset still to come will read."""
+        waiting = [asset for asset in computed_assets() if asset not in self.results]
+        for table in (done, *done.deps):
+            if not any(table in asset.deps for asset in waiting):
+                for context in self.contexts:
+                    context.forget(table.name)
 
 
 @contextmanager
 def home_run(data: Path, home: Home, on_wait: Callable[[str], object]) -> Iterator[Run]:
     """A run that has the home to itself."""
     load_settings(data)  # A mistyped folder is reported before a home is made for it.
-    with home.turn(on_wait), closing(Work(home.work)) as work:
+    with home.turn(on_wait):
         if not home.published.exists():
             home.remember_data_folder(data)
-        yield Run(data, load_settings(data), work)
+        scratch = home.work / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
+        scratch.mkdir(mode=0o700, parents=True)
+        run = Run(data, load_settings(data), scratch, home)
+        run.ledger = Ledger(home.work)
+        with run.db:
+            yield run
 
 
 @contextmanager
-def scratch_run(data: Path, settings: Settings) -> Iterator[Run]:
-    """A run that touches no home."""
-    with tempfile.TemporaryDirectory(prefix="cdss-") as folder, closing(Work(Path(folder) / "work")) as work:
-        yield Run(data, settings, work)
+def scratch_run(data: Path, settings: Settings, home: Home | None = None) -> Iterator[Run]:
+    """A run that changes no home."""
+    with tempfile.TemporaryDirectory(prefix="cdss-") as folder:
+        run = Run(data, settings, Path(folder), home)
+        with run.db:
+            yield run

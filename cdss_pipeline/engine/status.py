@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from cdss_pipeline import __version__
+from cdss_pipeline.engine.graph import layout
 from cdss_pipeline.engine.run import Run, scratch_run
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.settings import Settings, load_settings
-from cdss_pipeline.warehouse.publish import changed_results
 from cdss_pipeline.warehouse.results import Record, attach_results, published_weeks
+from cdss_pipeline.warehouse.revisions import changed_results
 from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline.weeks import ONE_WEEK, Weeks, consecutive, monday_of, today
 
@@ -31,7 +32,7 @@ def week_statuses(data: Path, home: Home, failed: Collection[date]) -> list[Week
         snapshot = run.read_inputs()
         snapshot.findings.raise_errors()
         outdated = _outdated(run, home, published)
-        last = scalar(run.work.db, f"SELECT max(least(end_date, DATE '{run.today}')) FROM patients")
+        last = scalar(run.db, f"SELECT max(least(end_date, DATE '{run.today}')) FROM patients")
     first = snapshot.first_enrolment
     enrolled = Weeks.holding(first, last) if first and first <= last else ()
 
@@ -63,10 +64,10 @@ def _outdated(run: Run, home: Home, published: dict[date, Record]) -> dict[date,
     if doubtful:
         # New input is usually just later sessions. Only computing the weeks shows whether it changes them.
         run.choose(Weeks(min(doubtful), max(doubtful)))
-        run.compute(check=False)
-        attach_results(run.work.db, home)
-        changes = f"SELECT week, count(*) FROM ({changed_results('published', run.weeks.sql)}) GROUP BY week"
-        for week, patients in run.work.db.execute(changes).fetchall():
+        run.compute()
+        attach_results(run.db, home)
+        changes = f"SELECT week, count(*) FROM ({changed_results(layout().results, 'published', run.weeks.sql)}) GROUP BY week"
+        for week, patients in run.db.execute(changes).fetchall():
             if week in doubtful:
                 outdated[week] = f"{doubtful[week]} changes the results of {counted(patients, 'patient')}"
     return outdated

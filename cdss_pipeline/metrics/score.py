@@ -1,9 +1,11 @@
 """The score, and the threshold θ.
 
-Source: the weighted sum of recent adherence, delta DM and PPF. θ is its mean over the available protocols.
+Source: the weighted sum of the metrics. θ is its mean over the available protocols.
 Missing: a missing metric counts as 0, or first as its median over the patient's available protocols.
-Arrays are patients × protocols, and NaN where a protocol is not available.
+Arrays are patients × protocols. Metrics, and the scores that θ takes, are NaN where a protocol is not available.
 """
+
+from functools import reduce
 
 import numpy as np
 
@@ -11,18 +13,18 @@ from cdss_pipeline.arrays import Floats, row_medians
 from cdss_pipeline.settings import Settings
 
 
-def components(adherence: Floats, delta_dm: Floats, ppf: Floats, *, settings: Settings) -> list[Floats]:
-    """The three weighted terms of the score."""
-    metrics = [adherence, delta_dm]
-    if settings.missing_metrics == "patient_median":
-        metrics = [np.where(np.isnan(metric), row_medians(metric)[:, None], metric) for metric in metrics]
-    counted = [np.where(np.isnan(metric), 0, metric) for metric in metrics]
-    return [weight * metric for weight, metric in zip(settings.weights, [*counted, ppf], strict=True)]
+def components(*metrics: Floats, settings: Settings) -> list[Floats]:
+    """The weighted terms of the score, from the metrics in the order of `weights`."""
+
+    def as_counted(metric: Floats) -> Floats:
+        stand_in = np.nan_to_num(row_medians(metric))[:, None] if settings.missing_metrics == "patient_median" else 0
+        return np.where(np.isnan(metric), stand_in, metric)
+
+    return [weight * as_counted(metric) for weight, metric in zip(settings.weights, metrics, strict=True)]
 
 
-def score(adherence: Floats, delta_dm: Floats, ppf: Floats, *, settings: Settings) -> Floats:
-    from_adherence, from_trend, from_fit = components(adherence, delta_dm, ppf, settings=settings)
-    return from_adherence + from_trend + from_fit
+def score(*metrics: Floats, settings: Settings) -> Floats:
+    return reduce(np.add, components(*metrics, settings=settings))
 
 
 def threshold(scores: Floats) -> Floats:

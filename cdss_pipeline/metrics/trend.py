@@ -42,32 +42,25 @@ def delta_dm(
 def smoothed(values: Floats, pairs: Ints, *, savgol_window: int, savgol_order: int) -> Floats:
     """Each pair's whole series, smoothed. A pair's values lie together."""
     firsts, lengths = stretches(pairs)
-    starts, ends = np.repeat(firsts, lengths), np.repeat(firsts + lengths, lengths)
-    windows = (np.minimum(savgol_window, ends - starts) - 1) | 1  # The largest odd number within both.
     smooth = values.copy()
-    for window in map(int, np.unique(windows[windows > savgol_order])):
-        # Each point takes its value from the window centred on it, or from its series' first or last window.
-        points = np.flatnonzero(windows == window)
-        first = np.clip(points - window // 2, starts[points], ends[points] - window)
-        neighbours = values[first[:, None] + np.arange(window)]
-        smooth[points] = (_fit(window, savgol_order)[points - first] * neighbours).sum(axis=1)
+    for length in np.unique(lengths):  # Series of one length are filtered together.
+        places = firsts[lengths == length] + np.arange(length)[:, None]
+        smooth[places] = _filtered(values[places], savgol_window, savgol_order)
     return smooth
-
-
-@lru_cache(maxsize=64)
-def _fit(window: int, order: int) -> Floats:
-    """Row i gives the least-squares polynomial's value at point i of a window.
-
-    These are the coefficients of scipy's `savgol_filter`, whose import would add most of a second to every run.
-    """
-    basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, window), order)).Q
-    projection: Floats = basis @ basis.T
-    return projection
 
 
 @lru_cache(maxsize=64)
 def _smoother(length: int, savgol_window: int, savgol_order: int) -> Floats:
     """The filter is linear, so smoothing an identity gives its matrix."""
-    series = np.repeat(np.arange(length), length)
-    units = smoothed(np.eye(length).ravel(), series, savgol_window=savgol_window, savgol_order=savgol_order)
-    return units.reshape(length, length).T
+    return _filtered(np.eye(length), savgol_window, savgol_order)
+
+
+def _filtered(columns: Floats, savgol_window: int, savgol_order: int) -> Floats:
+    longest = min(savgol_window, len(columns))
+    window = longest if longest % 2 else longest - 1
+    if window <= savgol_order:
+        return columns
+    from scipy.signal import savgol_filter  # It takes most of a second, which `explain` and `export` need not wait.
+
+    smooth: Floats = savgol_filter(columns, window, savgol_order, axis=0)
+    return smooth

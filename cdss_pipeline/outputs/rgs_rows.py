@@ -19,7 +19,7 @@ _METRIC_COLUMNS = {
 def rgs_queries(week: date) -> dict[str, str]:
     """By table. The whole weekly pattern is staged; its dates keep the days that do not apply from falling due."""
     plans = f"""(FROM weekly_recommendations WHERE week = DATE '{week}')
-        JOIN (FROM patient_weeks WHERE week = DATE '{week}') USING (week, patient_id)"""
+        JOIN (SELECT * EXCLUDE (session_seconds) FROM patient_weeks WHERE week = DATE '{week}') USING (week, patient_id)"""
     return {
         "prescription_staging": f"""
             SELECT patient_id AS PATIENT_ID, protocol_id AS PROTOCOL_ID, plan_start::TIMESTAMP AS STARTING_DATE,

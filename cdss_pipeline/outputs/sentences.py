@@ -39,7 +39,7 @@ class Protocol:
 
 
 def summary(week: Record, protocols: list[Protocol]) -> str:
-    if week["branch"] == "held":
+    if week["reason"]:
         return f"No plan is proposed. The patient is held: {week['reason']}."
     came, went, stayed = (sum(p.change == change for p in protocols) for change in ("came", "went", "stayed"))
     if week["branch"] == "bootstrap":

@@ -13,30 +13,42 @@ from cdss_pipeline.settings import Settings
 
 @dataclass(frozen=True)
 class Swaps:
+    carried: Mask
     below: Mask
-    trimmed: Mask
     targets: Mask
     swapped: Mask
     """The targets for which the pool has a substitute."""
-    pool: Mask
 
 
-def branches(*, available: Mask, prior: Mask, performed: Mask, settings: Settings) -> Ints:
+def branches(*, prior: Mask, performed: Mask, settings: Settings) -> Ints:
     skipped = ~(prior & performed).any(axis=1) & settings.repeat_skipped_week
-    conditions = [~available.any(axis=1), ~prior.any(axis=1), skipped]
-    return np.select(conditions, [Branch.held, Branch.bootstrap, Branch.repeat], Branch.update)
+    return np.select([~prior.any(axis=1), skipped], [Branch.bootstrap, Branch.repeat], Branch.update)
 
 
-def decide_swaps(scores: Floats, *, branch: Ints, prior: Mask, stopped: Mask, settings: Settings) -> Swaps:
-    size = settings.protocols_per_week
-    continuing = prior & ~stopped
-    plan = first(continuing, highest_first(scores), size)
+def carry(scores: Floats, *, continuing: Mask, pinned: Mask, size: Ints) -> Mask:
+    """At most `size`: the pinned first, and then by rank."""
+    rank = highest_first(scores)
+    kept_by_order = first(pinned, rank, size)
+    return kept_by_order | first(continuing & ~pinned, rank, size - kept_by_order.sum(axis=1))
+
+
+def decide_swaps(
+    scores: Floats,
+    *,
+    branch: Ints,
+    prior: Mask,
+    stopped: Mask,
+    pinned: Mask,
+    pool: Mask,
+    size: Ints,
+    settings: Settings,
+) -> Swaps:
+    carried = carry(scores, continuing=prior & ~stopped, pinned=pinned, size=size)
     below = rounded(scores - threshold(scores)[:, None]) < 0
 
-    worst_first = lowest_first(scores)
-    forced = ~(prior & below).any(axis=1) & settings.min_one_swap
-    targets = ((plan & below) | first(plan, worst_first, forced.astype(int))) & (branch == Branch.update)[:, None]
+    worst_first, movable = lowest_first(scores), carried & ~pinned & (branch == Branch.update)[:, None]
+    forced = ~(prior & ~pinned & below).any(axis=1) & settings.min_one_swap
+    targets = (movable & below) | first(movable, worst_first, forced.astype(int))
 
-    pool = ~np.isnan(scores) & ~prior
-    spare = pool.sum(axis=1) - (size - plan.sum(axis=1))  # Filling the plan has first call on the pool.
-    return Swaps(below, continuing & ~plan, targets, first(targets, worst_first, spare), pool)
+    spare = pool.sum(axis=1) - (size - carried.sum(axis=1))  # Filling the plan has first call on the pool.
+    return Swaps(carried, below, targets, first(targets, worst_first, spare))

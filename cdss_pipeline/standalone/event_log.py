@@ -14,9 +14,10 @@ from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
-from cdss_pipeline.warehouse.input_tables import DERIVED_TABLES, INPUT_TABLES
+from cdss_pipeline.engine.graph import computed_assets
+from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
 
-_WEEKLESS = {AssetKey(table.name) for table in (*INPUT_TABLES, *DERIVED_TABLES)}
+_WEEKLESS = {AssetKey(table.name) for table in (*INPUT_TABLES, *(a for a in computed_assets() if not a.weekly))}
 # In WAL mode a power cut can then lose the last events, but cannot damage the file.
 _PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 10000"
 

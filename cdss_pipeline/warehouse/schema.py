@@ -65,6 +65,10 @@ class Table:
     def stored_definition(self) -> str:
         return ", ".join(f"{identifier(column.stored_name)} {column.stored_type}" for column in self.columns)
 
+    @property
+    def stored_nulls(self) -> str:
+        return ", ".join(f"NULL::{column.stored_type} AS {identifier(column.stored_name)}" for column in self.columns)
+
     def readable(self, stored_rows: str | None = None) -> str:
         """A query that shows working rows as they are declared."""
         selected, joins = [], []
@@ -84,7 +88,13 @@ class Table:
         return f"SELECT {', '.join(selected)} FROM {stored_rows or self.name} stored {' '.join(joins)}"
 
 
+DAY_SETS = """CREATE TABLE day_sets AS
+    SELECT bits::UTINYINT AS bits, [day::INTEGER FOR day IN range(7) IF (bits >> day) & 1 = 1] AS weekdays
+    FROM range(128) t(bits)"""
+
 WEEK = Column("week", "DATE", "The Monday of the week in which the plan starts")
 PATIENT = Column("patient_id", "VARCHAR", "The patient", compact=("patient_key", "INTEGER"))
 PROTOCOL = Column("protocol_id", "INTEGER", "The protocol")
 SUBSCALE = Column("subscale", "VARCHAR", "A subscale of `mapping.yaml`")
+PLAN_KEY = (WEEK, PATIENT)
+PAIR_KEY = (WEEK, PATIENT, PROTOCOL)

@@ -5,11 +5,11 @@ import random
 from datetime import date
 
 import pytest
+from cdss_pipeline.steps import batch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from cdss_pipeline.settings import load_settings
-from cdss_pipeline.steps import batch
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.reference import reference_tables

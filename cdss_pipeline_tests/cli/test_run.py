@@ -3,11 +3,11 @@ import subprocess
 import sys
 
 import pytest
+from cdss_pipeline.steps import scoring
 
 from cdss_pipeline.cli.main import main
 from cdss_pipeline.metrics import score
 from cdss_pipeline.standalone.instance import open_instance
-from cdss_pipeline.steps import scoring
 from cdss_pipeline_tests.clinic import day, week
 from cdss_pipeline_tests.processes import CDSS
 

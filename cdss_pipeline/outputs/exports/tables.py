@@ -5,19 +5,18 @@ from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 
+from cdss_pipeline.assets.concordance import concordance
+from cdss_pipeline.assets.ppf import PPF_CONTRIBUTIONS
+from cdss_pipeline.assets.scores import METRICS
+from cdss_pipeline.engine.graph import layout
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.outputs.rgs_rows import rgs_queries
-from cdss_pipeline.warehouse import published_tables, weekly_tables
 from cdss_pipeline.warehouse.input_tables import REJECTED_ROWS
 from cdss_pipeline.warehouse.results import Results
 from cdss_pipeline.warehouse.schema import PROTOCOL, WEEK
 from cdss_pipeline.warehouse.sql import identifier, literal, scalar
 
-EXPORTED = (
-    *(weekly_tables.WEEKLY_RECOMMENDATIONS, weekly_tables.PATIENT_WEEKS, weekly_tables.SWAP_DECISIONS),
-    *(weekly_tables.SCORES, weekly_tables.RECENT_ADHERENCE, weekly_tables.DELTA_DM, weekly_tables.PPF),
-    *(published_tables.PPF_CONTRIBUTIONS, published_tables.CONCORDANCE, REJECTED_ROWS),
-)
+EXPORTED = (*layout().results, *METRICS, PPF_CONTRIBUTIONS, concordance, REJECTED_ROWS)
 MAX_SHEET_ROWS = 1_048_575
 
 

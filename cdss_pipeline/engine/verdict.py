@@ -1,12 +1,11 @@
-"""What a check says of a batch: how many rows it examined, and which violate the invariant."""
+"""What a check on arrays says of a batch: how many rows it examined, and which violate it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cdss_pipeline.arrays import NONE, Floats, Ints, Mask
-from cdss_pipeline.steps.batch import Batch, Rows
+from cdss_pipeline.engine.batch import Batch, Rows
 
 TOLERANCE = 1e-9
 
@@ -22,15 +21,6 @@ class Verdict:
         return Verdict(self.examined + other.examined, np.vstack([self.violations, other.violations]))
 
 
-@dataclass(frozen=True)
-class Invariant:
-    name: str
-    meaning: str
-    test: Callable[[Batch], Verdict] | str
-    """On a weekly table, a function. On another, a query with a boolean `holds` for each row."""
-    remedy: str = "This is a fault in the software or in its working files. Run again, and report it if it recurs."
-
-
 def of_cells(batch: Batch, examined: Mask, holds: Mask) -> Verdict:
     plans, columns = np.nonzero(examined & ~holds)
     return _verdict(batch, examined.sum(axis=1), plans, batch.protocols[columns])
@@ -41,26 +31,17 @@ def of_plans(batch: Batch, holds: Mask) -> Verdict:
     return _verdict(batch, np.ones(len(holds), int), plans, np.full(len(plans), NONE))
 
 
-def of_rows(batch: Batch, values: dict[str, Ints], holds: Mask, examined: Mask | None = None) -> Verdict:
-    week = values["week_index"]
+def of_rows(batch: Batch, rows: Rows, holds: Mask, examined: Mask | None = None) -> Verdict:
+    week = rows.week_index
     bad = np.flatnonzero(~holds if examined is None else examined & ~holds)
-    protocols = values["protocol_id"][bad] if "protocol_id" in values else np.full(len(bad), NONE)
+    protocols = rows.values("protocol_id")[bad] if len(rows.shape) == 2 else np.full(len(bad), NONE)
     counts = np.bincount(week if examined is None else week[examined], minlength=len(batch.weeks))
-    return Verdict(counts, np.column_stack([week[bad], values["patient_key"][bad], protocols]))
-
-
-def of_query(batch: Batch, query: str) -> Verdict:
-    """`query` gives `week`, `patient_key` and `holds`."""
-    values = batch.fetch(
-        f"""SELECT (week - DATE '{batch.weeks.first}') // 7 AS week_index, patient_key, coalesce(holds, false) AS holds
-        FROM ({query}) WHERE {batch.scope} AND {batch.weeks.sql}"""
-    )
-    return of_rows(batch, values, values["holds"])
+    return Verdict(counts, np.column_stack([week[bad], rows.values("patient_key")[bad], protocols]))
 
 
 def strays(batch: Batch, rows: Rows) -> Verdict:
     """Rows of a patient who is not due, or of a protocol that is not allowed, are all violations."""
-    return of_rows(batch, rows.values, rows.placed, ~rows.placed)
+    return of_rows(batch, rows, rows.placed, ~rows.placed)
 
 
 def agree(a: Floats, b: Floats) -> Mask:

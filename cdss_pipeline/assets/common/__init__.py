@@ -1,0 +1,1 @@
+"""What several assets read in the same way."""

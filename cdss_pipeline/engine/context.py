@@ -1,0 +1,97 @@
+"""What an asset is computed in: some weeks that share their settings, the input, and what has been computed so far."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from cdss_pipeline.arrays import Ints
+from cdss_pipeline.engine.batch import Batch, split_cohort
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
+from cdss_pipeline.messages import listed
+from cdss_pipeline.settings import Settings
+from cdss_pipeline.warehouse.sql import Db, column
+from cdss_pipeline.weeks import Weeks
+
+Result = TypeVar("Result")
+MAX_THREADS = 8
+
+
+@dataclass
+class Context:
+    db: Db
+    """Sees the input tables and the computed assets by name, and also these two:
+
+    `cohort` is the rows of `patients` to plan for, which is all of them unless only some can have changed.
+    `allowed_protocols` has the `protocol_id`s that the whitelist, or an amendment, allows in these weeks.
+    """
+    settings: Settings
+    today: date
+    weeks: Weeks
+    home: Home | None = None
+    """The home whose record the input is compared with."""
+    provisional: bool = False
+    """Whether plans are made before their day, from the sessions so far."""
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        amended = list(self.settings.allowed_protocols or ())
+        self.db.execute(
+            f"""CREATE OR REPLACE TEMP TABLE allowed_protocols AS
+            SELECT protocol_id FROM protocols WHERE {f"protocol_id IN {amended}" if amended else "allowed"}"""
+        )
+        if unknown := sorted(set(amended) - set(self.protocols)):
+            raise CdssError(
+                f"cdss.yaml: an amendment allows {listed(unknown)}, which is not in the catalogue. Correct it."
+            )
+
+    @cached_property
+    def protocols(self) -> Ints:
+        """The allowed protocols in order of id: the columns of every array."""
+        return np.array(column(self.db, "FROM allowed_protocols ORDER BY ALL"), np.int32)
+
+    @property
+    def anchor_offset(self) -> str:
+        """SQL for the days from Monday to a patient's anchor day."""
+        return "coalesce(isodow(start_date) - 1, 0)::INTEGER" if self.settings.week_anchor == "enrolment" else "0"
+
+    @property
+    def mondays(self) -> str:
+        """A query for each `week`."""
+        return f"SELECT DATE '{self.weeks.first}' + 7 * i::INTEGER AS week FROM range({len(self.weeks)}) t(i)"
+
+    def fetch(self, query: str) -> pa.Table:
+        return self.db.sql(query).to_arrow_table()
+
+    def put(self, name: str, rows: pa.Table) -> None:
+        self.forget(name)
+        self.tables[name] = rows
+        self.db.register(name, rows)
+        if name == "due_patients":
+            vars(self).pop("_batches", None)
+
+    def forget(self, name: str) -> None:
+        """Drop the arrays that were derived from a table."""
+        for batch in vars(self).get("_batches", ()):
+            batch.memory.pop(name, None)
+
+    def map_batches(self, function: Callable[[Batch], Result]) -> list[Result]:
+        """Batches of patients fit the processor's cache, and share out among its cores."""
+        if len(self._batches) == 1:
+            return [function(self._batches[0])]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            return list(pool.map(function, self._batches))
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        parts = split_cohort(self.tables["due_patients"], len(self.protocols))
+        return [
+            Batch(self.db, self.settings, self.today, self.weeks, self.protocols, keys, self.tables) for keys in parts
+        ]

@@ -1,0 +1,38 @@
+"""Publishing a run: all its weeks or none."""
+
+from datetime import date
+
+from cdss_pipeline.engine.graph import all_assets, code_versions, layout
+from cdss_pipeline.engine.run import Run
+from cdss_pipeline.home import Home
+from cdss_pipeline.warehouse.draft import drafting
+from cdss_pipeline.warehouse.revisions import Provenance, refuse_another_cohort, write_inputs, write_results
+
+
+def publish(run: Run, home: Home) -> dict[date, int]:
+    """Whatever the run has not yet computed and checked, it does first. Returns each week's number of new revisions."""
+    run.compute()
+    revised: dict[date, int] = {}
+    with drafting(run.db, home, run.scratch, layout()):
+        refuse_another_cohort(run.db, home, run.weeks)
+        write_inputs(run.db)
+        for context in run.contexts:
+            provenance = Provenance(
+                run.run_id, context.settings.recorded, run.read_inputs().fingerprint, code_versions()
+            )
+            revised |= write_results(context.db, layout(), context.weeks, provenance)
+            for writer in (writer for asset in all_assets() for writer in asset.writers):
+                writer(context.db, context)
+        _write_history(run, home)
+    home.remember_data_folder(run.data)
+    return revised
+
+
+def _write_history(run: Run, home: Home) -> None:
+    """For the report's charts."""
+    draft = run.scratch / "history.duckdb"
+    run.db.execute(
+        f"""ATTACH '{draft}' AS history; CREATE TABLE history.session_history AS FROM session_history;
+        CREATE TABLE history.history_patients AS FROM patient_keys; DETACH history"""
+    )
+    draft.replace(home.history)

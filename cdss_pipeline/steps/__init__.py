@@ -1,1 +1,0 @@
-"""Each asset as a plain function that reads its upstream tables and calls a formula."""
