@@ -94,15 +94,16 @@ class Clinic:
         return self
 
     @contextmanager
-    def opened(self, first, last=None):
+    def opened(self, first, last=None, *, believing=True):
         with home_run(self.data, self.home, print) as run:
             run.run_id = f"test-{next(_run_numbers)}"
+            run.believing = believing
             run.choose(Weeks.holding(first, last))
             yield run
 
-    def publish(self, first, last=None):
-        """The engine with its checks, without Dagster."""
-        with self.opened(first, last) as run:
+    def publish(self, first, last=None, **options):
+        """The engine with its checks, without Dagster. Doubts are raised only with `believing=False`."""
+        with self.opened(first, last, **options) as run:
             publish(run, self.home)
         return self
 

@@ -39,6 +39,8 @@ class Context:
     """The home whose record the input is compared with."""
     provisional: bool = False
     """Whether plans are made before their day, from the sessions so far."""
+    believing: bool = False
+    """Whether the input is taken as true, so that no doubt is raised about it."""
     tables: dict[str, pa.Table] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -32,7 +32,7 @@ class Run:
         self.db = working_database(scratch)
         """Sees the input tables, and all the run's weeks of each asset computed so far."""
         self.today = today(settings.timezone)
-        self.provisional = False
+        self.provisional = self.believing = False
         self.run_id = ""
         self._snapshot: Snapshot | None = None
         self.choose(Weeks.holding(self.today))
@@ -96,7 +96,7 @@ class Run:
         )
 
     def _context(self, settings: Settings, weeks: Weeks) -> Context:
-        return Context(self.db.cursor(), settings, self.today, weeks, self.home, self.provisional)
+        return Context(self.db.cursor(), settings, self.today, weeks, self.home, self.provisional, self.believing)
 
     def _obtain(self, asset: ComputedAsset) -> None:
         if asset.name in self._versions:
