@@ -51,10 +51,12 @@ class _Clinic:
 
     def play(self, week: date) -> None:
         with scratch_run(self.folder, Settings()) as run:
+            run.believing = True
             run.choose(Weeks(week, week))
             run.compute()
             prescriptions = run.db.execute(
-                f"""SELECT patient_id, protocol_id, unnest(days) AS weekday, 300, plan_start, plan_end + 1
+                f"""SELECT patient_id, protocol_id, unnest(days) AS weekday, plan.session_seconds,
+                       plan_start, plan_end + 1
                 FROM ({weekly_recommendations.readable()}) plan JOIN patient_keys USING (patient_id)
                 JOIN patient_weeks USING (week, patient_key) ORDER BY patient_id, weekday, protocol_id"""
             ).fetchall()
