@@ -8,7 +8,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(items: Iterable[object], *, most: int = 8) -> str:
-    names = [str(item) for item in items]
+    names = [printable(str(item)).replace("\n", "\\n") for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 

@@ -16,3 +16,8 @@ def decode(data: bytes) -> tuple[str, str]:
 def spelling(name: str) -> str:
     """Names match regardless of case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name).upper()
+
+
+def words(name: str) -> list[str]:
+    """`validFrom`, `VALID_FROM` and `Valid from` are the same two words."""
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).upper())

@@ -1,7 +1,8 @@
 """A table as it arrived, from any source, before its cells have types."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import duckdb
 import numpy as np
@@ -12,9 +13,10 @@ from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import Db
 
 MAX_COLUMNS = 2_000
-MAX_ROWS_ABOVE_HEADER = 50
-# The header is the first row that names one of these.
-_KEY_COLUMNS = {"PATIENTID", "PROTOCOLID", "PRESCRIPTIONID"}
+BLANKS = (
+    *("", ".", "-", "–", "—", "[]", "NULL", "\\N", "NA", "N/A", "<NA>", "NAN", "NAT", "NONE", "#NULL!", "#N/A"),
+    *("0000-00-00", "0000-00-00 00:00:00"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,24 @@ class RawTable:
     """Reads the columns at these positions, as `c0`, `c7`…, and each row's number as `row`."""
     faults: list[str] = field(default_factory=list)
     """What a scan found wrong with the file. DuckDB would garble an exception raised while it reads."""
+    has_date_cells: bool = False
+    """Whether a spreadsheet decided which of its cells are dates."""
+    zones: Mapping[int, str] = field(default_factory=dict)
+    """The columns whose type names a timezone other than UTC."""
+    partition: Sequence[str] = ()
+    """The headers that come from its folders' names."""
 
     def __post_init__(self) -> None:
         if len(self.headers) > MAX_COLUMNS:
             raise CdssError(f"{self.name}: it has over {MAX_COLUMNS:,} columns, the limit. Export fewer.")
+
+    @cached_property
+    def positions(self) -> dict[str, list[int]]:
+        """By the header's `spelling`."""
+        found: dict[str, list[int]] = {}
+        for index, header in enumerate(self.headers):
+            found.setdefault(spelling(header), []).append(index)
+        return found
 
 
 def from_arrow(name: str, table: pa.Table, rows: Sequence[int] | pa.ChunkedArray | None = None) -> RawTable:
@@ -39,14 +55,3 @@ def from_arrow(name: str, table: pa.Table, rows: Sequence[int] | pa.ChunkedArray
         return db.from_arrow(pa.table({"row": numbers, **{f"c{i}": table.column(i) for i in positions}}))
 
     return RawTable(name, table.column_names, scan)
-
-
-def is_header(cells: Iterable[str]) -> bool:
-    return any(spelling(cell) in _KEY_COLUMNS for cell in cells)
-
-
-def no_header(name: str) -> CdssError:
-    return CdssError(
-        f"{name}: none of its first {MAX_ROWS_ABOVE_HEADER} rows is a header with PATIENT_ID or PROTOCOL_ID. "
-        "Check that the file is complete, and add the header."
-    )

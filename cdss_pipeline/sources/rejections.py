@@ -21,7 +21,7 @@ def problem_rows(rows: str) -> str:
         FROM ({rows}) JOIN files USING (file) WHERE problems IS NOT NULL"""
 
 
-def reject(db: Db, findings: Findings, table: str, rows: str) -> None:
+def reject(db: Db, findings: Findings, table: str, rows: str, *, input_table: str | None = None) -> None:
     """`rows` is every row of the table that matters: `file`, `row`, `problems`, `patient_id` and `affects_from`."""
     db.execute(f"CREATE OR REPLACE TEMP TABLE bad_rows AS FROM ({rows}) WHERE problems IS NOT NULL")
     by_file = db.execute(
@@ -36,11 +36,5 @@ def reject(db: Db, findings: Findings, table: str, rows: str) -> None:
             findings.add(table, "error", message, described)
             continue
         findings.add(table, "warning", f"{name}: {counted(bad, 'row')} rejected.", described)
-        db.execute(f"INSERT INTO rejected_rows BY NAME SELECT *, {literal(table)} AS input_table FROM ({rejected})")
-
-
-def note_left_out(findings: Findings, table: str, rows: int) -> None:
-    if rows:
-        findings.add(
-            table, "note", f"{table}: left out {counted(rows, 'row')} of patients who are unlisted or get no plans."
-        )
+        origin = literal(input_table or table)
+        db.execute(f"INSERT INTO rejected_rows BY NAME SELECT *, {origin} AS input_table FROM ({rejected})")

@@ -6,7 +6,7 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from cdss_pipeline.sources import delimited
+from cdss_pipeline.sources.files import delimited
 from cdss_pipeline.weeks import WEEKDAYS
 from cdss_pipeline_tests.clinic import Clinic, day, write_csv
 from cdss_pipeline_tests.mariadb import as_trials

@@ -3,8 +3,8 @@
 import pytest
 
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.sources import rgs_tables
 from cdss_pipeline.sources.origin import input_signature
+from cdss_pipeline.sources.rgs import history
 from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline_tests.clinic import Clinic, day, week
 from cdss_pipeline_tests.mariadb import PASSWORD
@@ -35,13 +35,13 @@ def test_awkward_values(from_database, rgs):
 
 
 def test_the_tables_are_one_snapshot(from_database, rgs, monkeypatch):
-    before, copy = from_database.read()[1], rgs_tables._copy
+    before, copy = from_database.read()[1], history.copy_rows
 
     def copy_after_a_change(*arguments):
         rgs.execute("DELETE FROM session_plus", "DELETE FROM recording_plus")
         copy(*arguments)
 
-    monkeypatch.setattr(rgs_tables, "_copy", copy_after_a_change)
+    monkeypatch.setattr(history, "copy_rows", copy_after_a_change)
     assert from_database.read()[1] == before
 
 

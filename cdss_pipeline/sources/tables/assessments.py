@@ -1,52 +1,57 @@
 """Clinical scores: one per patient, date and mapped subscale."""
 
+import difflib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
-from cdss_pipeline.sources.cells import Kind
-from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.loader import PATIENT_ID, Field, Loader, Rule, named, row_shape
+from cdss_pipeline.sources.cells.fields import PATIENT_ID, Field, Rule, named, row_shape
+from cdss_pipeline.sources.cells.headers import refuse_unread_dates, spare_columns, would_not_be_read
+from cdss_pipeline.sources.cells.kinds import Kind
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.rejections import note_left_out, reject
-from cdss_pipeline.sources.tables.identities import settle_ids
-from cdss_pipeline.sources.tables.scales import Subscale
-from cdss_pipeline.spelling import spelling
+from cdss_pipeline.sources.tables.intake import Intake
+from cdss_pipeline.sources.tables.precedence import require_known_order
+from cdss_pipeline.sources.tables.scales import PUBLISHED_MAXIMA, Subscale
+from cdss_pipeline.spelling import spelling, words
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 
-DATE = named("EVALUATION_DATE", Kind.MOMENT, "ASSESSMENT_DATE", "EVAL_DATE", "DATE", optional=True)
+DATE = replace(named("EVALUATION_DATE", Kind.MOMENT, optional=True), fallbacks=("ASSESSMENT_DATE", "EVAL_DATE", "DATE"))
 
 
-def load_assessments(
-    loader: Loader, raws: Sequence[RawTable], subscales: Sequence[Subscale], findings: Findings
-) -> None:
-    db = loader.db
+def load_assessments(intake: Intake, raws: Sequence[RawTable], subscales: Sequence[Subscale]) -> None:
+    db, findings = intake.db, intake.findings
     scores = {s: Field(f"score{index}", Kind.NUMBER, s.spellings, optional=True) for index, s in enumerate(subscales)}
     for raw in raws:
-        _check_headers(raw, list(scores.values()), findings)
+        _check_headers(raw, list(scores.values()))
     rules = [PATIENT_ID.missing(), DATE.unreadable()]
     for subscale, score in scores.items():
         outside = f"{score.name} NOT BETWEEN 0 AND {subscale.maximum!r}"
         rules += [score.unreadable(), Rule(score, outside, f"outside 0 to {subscale.maximum:g}")]
     fields = [PATIENT_ID, DATE, *scores.values()]
-    loader.load("score_rows", raws, fields, row_shape(fields, rules))
+    intake.loader.load("score_rows", raws, fields, row_shape(fields, rules))
+    for raw in raws:
+        refuse_unread_dates(db, raw, fields)
 
-    settle_ids(loader, "score_rows")
+    no_score = " AND ".join(f"{score.name} IS NULL" for score in scores.values())
+    db.execute(f"DELETE FROM score_rows WHERE problems IS NULL AND {no_score}")
+    intake.identities.settle("score_rows")
     others = scalar(
         db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)"
     )
-    note_left_out(findings, "clinical_scores", others)
+    intake.note_left_out("clinical_scores", "left_out_scores", others)
+    require_known_order(intake.loader, raws, "score_rows", "patient_id, evaluation_date")
     if len(raws) > 1:
         _drop_corrected_rows(db, list(scores.values()))
-    rows = "SELECT file, row, problems, patient_id, evaluation_date::DATE AS affects_from FROM score_rows"
-    reject(db, findings, "clinical_scores", rows)
+    intake.reject("clinical_scores", "score_rows", affects_from="evaluation_date::DATE")
     db.execute(
         f"""INSERT INTO clinical_scores
         SELECT patient_key, evaluation_date::DATE, subscale, arg_max(score, place)
-        FROM (SELECT (file::HUGEINT << 96) + (row::HUGEINT << 48) + rowid AS place, patient_id, evaluation_date,
+        FROM (SELECT place, patient_id, evaluation_date,
                      unnest([{", ".join(literal(subscale.name) for subscale in scores)}]) AS subscale,
                      unnest([{", ".join(score.name for score in scores.values())}]) AS score
-              FROM score_rows WHERE problems IS NULL)
+              FROM (SELECT *, row_number() OVER (ORDER BY file, row, rowid) AS place FROM score_rows)
+              WHERE problems IS NULL)
         JOIN planned USING (patient_id) WHERE score IS NOT NULL GROUP BY ALL"""
     )
     undated = "SELECT count(*) FROM score_rows WHERE evaluation_date IS NULL GROUP BY patient_id"
@@ -74,12 +79,17 @@ def _drop_corrected_rows(db: Db, scores: Sequence[Field]) -> None:
     )
 
 
-def _check_headers(raw: RawTable, scores: Sequence[Field], findings: Findings) -> None:
-    if all(score.position(raw) is None for score in scores):
+def _check_headers(raw: RawTable, scores: Sequence[Field]) -> None:
+    absent = {spelling(score.headers[0]): score for score in scores if score.position(raw) is None}
+    if len(absent) == len(scores):
         raise CdssError(
             f"{raw.name}: it has no column for any mapped subscale, such as {scores[0].headers[0]}. "
             "Correct the header, or add its spellings under `keys:` in mapping.yaml."
         )
-    if DATE.position(raw) is None and (dates := [header for header in raw.headers if "DATE" in spelling(header)]):
-        message = f"{raw.name}: it has no EVALUATION_DATE, so its assessments count as undated."
-        findings.add("clinical_scores", "warning", f"{message} If that is {dates[0]!r}, rename the column.")
+    other_subscales = set(map(spelling, PUBLISHED_MAXIMA))
+    for header in spare_columns(raw, scores).values():
+        name = spelling(header)
+        near = [right for right in absent if words(header)[:-1] == words(absent[right].headers[0])]
+        near += difflib.get_close_matches(name, absent, n=1, cutoff=0.88)
+        if near and name not in other_subscales:
+            raise CdssError(would_not_be_read(raw, header, absent[near[0]]))

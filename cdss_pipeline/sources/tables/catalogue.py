@@ -7,15 +7,17 @@ from pydantic import BaseModel, Field
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
-from cdss_pipeline.sources.cells import Kind
+from cdss_pipeline.sources.cells.fields import PROTOCOL_ID, Rule, named, row_shape
+from cdss_pipeline.sources.cells.fields import Field as Column
+from cdss_pipeline.sources.cells.kinds import Kind
 from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.loader import PROTOCOL_ID, Loader, Rule, named, row_shape
-from cdss_pipeline.sources.loader import Field as Column
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import DESCRIBED, problem_rows
+from cdss_pipeline.sources.tables.intake import Intake
+from cdss_pipeline.sources.tables.precedence import require_known_order
 from cdss_pipeline.sources.tables.scales import Subscale
 from cdss_pipeline.spelling import spelling
-from cdss_pipeline.warehouse.sql import Db, column, literal
+from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 
 MAX_PROTOCOLS = 2_000
@@ -42,8 +44,8 @@ def read_whitelist(data: Path) -> list[int] | None:
     return listing.allowed_protocols
 
 
-def load_catalogue(loader: Loader, raws: Sequence[RawTable], subscales: Sequence[Subscale]) -> None:
-    db = loader.db
+def load_catalogue(intake: Intake, raws: Sequence[RawTable], subscales: Sequence[Subscale]) -> None:
+    db = intake.db
     names = {spelling(name): name for subscale in subscales for name in subscale.features}
     features = {
         spelled: Column(f"feature{index}", Kind.NUMBER, (name,), optional=True)
@@ -59,7 +61,8 @@ def load_catalogue(loader: Loader, raws: Sequence[RawTable], subscales: Sequence
     rules = [PROTOCOL_ID.missing(), PROTOCOL_ID.unreadable()]
     for feature in features.values():
         rules += [feature.unreadable(), Rule(feature, f"{feature.name} < 0", "negative")]
-    loader.load("catalogue_rows", raws, fields, row_shape(fields, rules))
+    intake.loader.load("catalogue_rows", raws, fields, row_shape(fields, rules))
+    require_known_order(intake.loader, raws, "catalogue_rows", "protocol_id")
     db.execute(
         """CREATE TEMP TABLE catalogue AS SELECT DISTINCT * EXCLUDE (row) FROM catalogue_rows
         WHERE protocol_id IS NOT NULL QUALIFY file = max(file) OVER (PARTITION BY protocol_id)"""
@@ -67,6 +70,8 @@ def load_catalogue(loader: Loader, raws: Sequence[RawTable], subscales: Sequence
     if faults := faults + _faults(db, raws[-1].name):
         raise CdssError("\n".join(faults))
 
+    filled = " + ".join(f"count({feature.name})" for feature in features.values())
+    intake.facts["filled_features"] = scalar(db, f"SELECT {filled} FROM catalogue")
     db.execute("INSERT INTO protocols SELECT protocol_id, protocol_name, true FROM catalogue ORDER BY protocol_id")
     means = (
         f"SELECT protocol_id, {literal(subscale.name)}, "

@@ -1,25 +1,32 @@
 """Clinicians' orders: pauses, days off, numbers, session lengths and games to keep."""
 
+import re
 from collections.abc import Sequence
 
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
-from cdss_pipeline.sources.cells import Kind
-from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.loader import PATIENT_ID, Field, Loader, Rule, named, row_shape
+from cdss_pipeline.sources.cells.fields import PATIENT_ID, Field, Rule, all_blank, named
+from cdss_pipeline.sources.cells.headers import spare_columns
+from cdss_pipeline.sources.cells.kinds import Kind
+from cdss_pipeline.sources.files.strays import ORDER_LIKE
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.tables.directives import FROM, PERIOD_RULES, REASON, UNTIL, keep_planned, reject_directives
+from cdss_pipeline.sources.tables.directives import FROM, PERIOD, REASON, UNTIL, stage_directives
+from cdss_pipeline.sources.tables.intake import Intake
+from cdss_pipeline.sources.tables.precedence import require_known_order
+from cdss_pipeline.sources.tables.session_rules import LONGEST_SESSION
+from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import column
 
 MAX_PROTOCOLS = 10_000
 # A smaller number is surely in minutes.
-SHORTEST_SESSION, LONGEST_SESSION = 30, 86_400
+SHORTEST_SESSION = 30
 
 PAUSE = named("PAUSE", Kind.FLAG, optional=True)
 DAYS_OFF = named("DAYS_OFF", Kind.WEEKDAYS, optional=True)
 PER_DAY = named("PROTOCOLS_PER_DAY", Kind.INTEGER, optional=True)
 PER_WEEK = named("PROTOCOLS_PER_WEEK", Kind.INTEGER, optional=True)
-SECONDS = named("SESSION_SECONDS", Kind.INTEGER, optional=True)
-KEEP = named("KEEP", Kind.PROTOCOLS, optional=True)
+SECONDS = named("SESSION_SECONDS", Kind.SECONDS, optional=True)
+KEEP = named("KEEP", Kind.PROTOCOLS, optional=True, like="^(PROTOCOL|GAME)(ID)?S?$")
 INSTRUCTIONS = (PAUSE, DAYS_OFF, PER_DAY, PER_WEEK, SECONDS, KEEP)
 _FIELDS = (PATIENT_ID, FROM, UNTIL, *INSTRUCTIONS, REASON, named("ORDERED_BY", Kind.TEXT, optional=True))
 
@@ -29,7 +36,6 @@ def _between(field: Field, least: int, most: int, remedy: str) -> Rule:
 
 
 _RULES = (
-    *PERIOD_RULES,
     *(field.unreadable() for field in INSTRUCTIONS),
     _between(PER_DAY, 1, MAX_PROTOCOLS, "for no therapy, use PAUSE"),
     _between(PER_WEEK, 1, MAX_PROTOCOLS, "for no therapy, use PAUSE"),
@@ -41,18 +47,32 @@ _RULES = (
     ),
     Rule(
         PAUSE,
-        f"(NOT pause OR {PAUSE.blank}) AND {' AND '.join(field.blank for field in INSTRUCTIONS[1:])}",
+        f"(NOT pause OR {PAUSE.blank}) AND {all_blank(INSTRUCTIONS[1:])}",
         "not 1, and the order says nothing else; to lift an order, give it an UNTIL_DATE",
     ),
 )
 
 
-def load_orders(loader: Loader, raws: Sequence[RawTable], findings: Findings) -> None:
-    db = loader.db
+def refuse_orders_in(raw: RawTable, fields: Sequence[Field]) -> None:
+    """A column that gives an order must be one that is read."""
+    for header in spare_columns(raw, fields).values():
+        if ORDER_LIKE.search(spelling(header)):
+            columns = listed(field.headers[0] for field in INSTRUCTIONS)
+            raise CdssError(
+                f"{raw.name}: the column {header!r} would not be read. Orders go in the orders table, such as "
+                f"orders.csv, under {columns}. If it is no order, rename or remove it."
+            )
+        if re.search("^(EXCLUDED?|BARRED)(PROTOCOL|GAME)|^EXCLUSIONS$", spelling(header)):
+            raise CdssError(f"{raw.name}: the column {header!r} would not be read. Move it to the exclusions table.")
+
+
+def load_orders(intake: Intake, raws: Sequence[RawTable]) -> None:
+    db = intake.db
+    for raw in raws:
+        refuse_orders_in(raw, _FIELDS)
     given = ", ".join(f"NOT {field.blank}" for field in INSTRUCTIONS[1:])
-    shape = row_shape(_FIELDS, _RULES, f"[coalesce(pause, NOT {PAUSE.blank}), {given}] AS given")
-    loader.load("order_rows", raws, _FIELDS, shape)
-    keep_planned(loader, "order", findings)
+    stage_directives(intake, "order", raws, _FIELDS, _RULES, f"[coalesce(pause, NOT {PAUSE.blank}), {given}] AS given")
+    require_known_order(intake.loader, raws, "order_rows", "patient_id, from_date")
     db.execute(
         f"""-- A later file may end an order, or correct a bad one.
         DELETE FROM order_rows earlier USING order_rows later
@@ -63,18 +83,18 @@ def load_orders(loader: Loader, raws: Sequence[RawTable], findings: Findings) ->
         INSERT INTO orders BY NAME
         SELECT * EXCLUDE (last_row), row_number() OVER (PARTITION BY patient_key ORDER BY last_row) AS place
         FROM (
-            SELECT patient_key, from_date::DATE AS from_date, until_date::DATE AS until_date,
+            SELECT patient_key, {PERIOD},
                    coalesce(pause, false) AS pause, coalesce(days_off, []) AS days_off, protocols_per_day,
                    protocols_per_week, session_seconds, coalesce(keep, []) AS keep, reason, ordered_by,
                    max((file, row)) AS last_row
             FROM order_rows JOIN planned USING (patient_id) WHERE problems IS NULL GROUP BY ALL
         ) ORDER BY patient_key, place"""
     )
-    reject_directives(db, "order", findings)
+    intake.reject("orders", "order_rows")
     kept = "SELECT unnest(keep) FROM orders"
     if barred := column(db, f"SELECT protocol_id FROM protocols WHERE NOT allowed AND protocol_id IN ({kept})"):
         message = f"orders: KEEP names {listed(barred)}, which is never proposed while it is not on the whitelist."
-        findings.add("orders", "warning", message)
+        intake.findings.add("orders", "warning", message)
 
 
 def _same_values() -> str:

@@ -1,68 +1,115 @@
 """Ids that occur more than once: identical rows count once, a later file wins, and a clash in one file is rejected."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pyarrow as pa
 
-from cdss_pipeline.arrays import Ints, repeated
-from cdss_pipeline.sources.loader import problem
-from cdss_pipeline.sources.tables.session_store import FILE, FLAGS, PACKED, ROW, flag, note, with_problem
+from cdss_pipeline.arrays import repeated
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.messages import listed
+from cdss_pipeline.sources.cells.fields import problem
+from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS, SESSIONS
+from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import Db, scalar
 
-_VALUES = {
+VALUES = {
     "session": "patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value",
     "prescription": "patient_key, protocol_id, starts, ends, weekday, session_seconds",
 }
 
 
 def resolve_repeats(db: Db, *, several_files: bool) -> None:
+    """Makes `sessions` and `prescriptions` from `session_rows`: as views, since a copy would cost as much again."""
     if several_files:
         _supersede_sessions_without_ids(db)
-    # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
-    with ThreadPoolExecutor() as pool:
-        repeats = {kind: pool.submit(repeated, _ids(db, kind)) for kind in _VALUES}
-    for kind, again in repeats.items():
-        if len(again.result()):
-            db.register("again", pa.table({f"{kind}_id": again.result()}))
-            _resolve(db, kind)
+    losers = {kind: _find_winners(db, kind) for kind in VALUES}
+    for kind in filter(losers.get, VALUES):
+        _reject_clashes(db, kind)
+    if losers["session"]:
+        _drop_losers(db, "session")
+    db.execute(f"CREATE VIEW sessions AS SELECT {_columns(SESSIONS)} FROM session_rows WHERE session_ok")
+
+    prescriptions = f"""SELECT {_columns(PRESCRIPTIONS)} FROM (
+        SELECT *, CASE WHEN session_ok THEN session_date::DATE END AS recorded_on FROM session_rows)"""
+    if losers["prescription"] > scalar(db, "SELECT count(*) FROM session_rows") / 2:
+        # Open-ended ones repeat with every session, so the few that count are copied out.
+        _drop_losers(db, "prescription", only="NOT prescription_ok")
+        db.execute(
+            f"""CREATE TABLE prescriptions AS {prescriptions} LEFT JOIN prescription_winners ON id = prescription_id
+            WHERE prescription_ok AND (id IS NULL OR (file = latest AND row = kept))"""
+        )
+    else:
+        if losers["prescription"]:
+            _drop_losers(db, "prescription")
+        db.execute(f"CREATE VIEW prescriptions AS {prescriptions} WHERE prescription_ok")
+
+
+def _columns(table: Table) -> str:
+    return ", ".join(column.stored_name for column in table.columns)
 
 
 def _supersede_sessions_without_ids(db: Db) -> None:
     """Above all a NOT_PERFORMED row, when a later export has that day's session after all."""
     db.execute(
-        f"""UPDATE {PACKED} SET state = state - {FLAGS["has_session"]} WHERE origin IN (
-            SELECT earlier.origin FROM session_rows earlier JOIN session_rows later
+        """UPDATE session_rows SET session_ok = NULL WHERE rowid IN (
+            SELECT earlier.rowid FROM session_rows earlier JOIN session_rows later
               ON earlier.prescription_id = later.prescription_id
                   AND earlier.session_date::DATE = later.session_date::DATE
-            WHERE earlier.has_session AND earlier.session_id < 0 AND earlier.session_label IS NULL AND later.has_session
-              AND earlier.file < later.file AND (NOT earlier.performed OR earlier.session_date = later.session_date))"""
+            WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
+              AND later.session_ok IS NOT NULL AND earlier.file < later.file
+              AND (NOT earlier.performed OR earlier.session_date = later.session_date))"""
     )
 
 
-def _ids(db: Db, kind: str) -> Ints:
-    query = f"SELECT {kind}_id AS id FROM session_rows WHERE has_{kind} AND id IS NOT NULL"
-    return np.asarray(db.sql(query).fetchnumpy()["id"])
-
-
-def _resolve(db: Db, kind: str) -> None:
-    key, present, values = f"{kind}_id", f"has_{kind}", _VALUES[kind]
+def _find_winners(db: Db, kind: str) -> int:
+    """Fills `<kind>_winners` with the file and row that count for each repeated id. Returns how many rows do not."""
+    key, present = f"{kind}_id", f"{kind}_ok IS NOT NULL"
+    # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
+    ids = np.asarray(db.sql(f"SELECT {key} FROM session_rows WHERE {present} AND {key} IS NOT NULL").fetchnumpy()[key])
+    if not len(again := repeated(ids)):
+        return 0
+    db.register("again", pa.table({key: again}))
     db.execute(
-        f"""CREATE OR REPLACE TEMP TABLE winners AS
-        SELECT {key} AS id, max(file) AS latest, arg_max(clashes, file) AS clashes, arg_max(kept, file) AS kept
+        f"""CREATE TEMP TABLE {kind}_winners AS
+        SELECT {key} AS id, max(file) AS latest, arg_max_null(kept, file) AS kept, arg_max(clashes, file) AS clashes,
+               min(only_patient) <> max(only_patient) AS changes_patient, sum(times) - 1 AS losers
         FROM (
-            SELECT {key}, file, min(hash({values})) <> max(hash({values})) AS clashes,
-                   min(row) FILTER (NOT bad_row) AS kept
+            SELECT {key}, file, count(*) AS times, min(row) FILTER ({kind}_ok) AS kept,
+                   min(hash({VALUES[kind]})) <> max(hash({VALUES[kind]})) AS clashes,
+                   CASE WHEN min(patient_key) = max(patient_key) THEN min(patient_key) END AS only_patient
             FROM session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
-        ) GROUP BY id;
-        UPDATE {PACKED} SET state = state - {FLAGS[present]} FROM winners
-        WHERE id = {key} AND {flag(present)}
-          AND ({FILE} < latest OR NOT (clashes OR {flag("bad_row")} OR {ROW} = kept))"""
+        ) GROUP BY id"""
     )
-    if scalar(db, "SELECT bool_or(clashes) FROM winners"):
-        shown = f"coalesce({note(f'{kind}_label')}, {key}::VARCHAR)"
-        clash = problem(key.upper(), shown, "on several rows of this file with different values")
-        db.execute(
-            f"""UPDATE {PACKED} SET state = state | {FLAGS["bad_row"]}, notes = {with_problem(clash)} FROM winners
-            WHERE id = {key} AND {flag(present)} AND clashes"""
-        )
+    _refuse_shared_ids(db, kind)
+    return int(scalar(db, f"SELECT sum(losers) FROM {kind}_winners"))
+
+
+def _refuse_shared_ids(db: Db, kind: str) -> None:
+    if (shared := scalar(db, f"SELECT min(id) FROM {kind}_winners WHERE changes_patient")) is None:
+        return
+    places = db.execute(
+        f"""SELECT DISTINCT ON (patient_id) file_name || ', row ' || row || ' (patient ' || patient_id || ')'
+        FROM session_rows JOIN files USING (file) JOIN planned USING (patient_key)
+        WHERE {kind}_id = {shared} AND {kind}_ok IS NOT NULL ORDER BY file, row"""
+    ).fetchall()
+    raise CdssError(
+        f"One {kind.upper()}_ID names different patients: {listed(place for (place,) in places)}. If each site "
+        "numbers its own, give the ids a prefix for the site; if the earlier row is wrong, remove it."
+    )
+
+
+def _reject_clashes(db: Db, kind: str) -> None:
+    shown = f"CASE WHEN id >= 0 THEN id::VARCHAR {'ELSE session_label' * (kind == 'session')} END"
+    clash = problem(f"{kind.upper()}_ID", shown, "on several rows of this file with different values")
+    db.execute(
+        f"""UPDATE session_rows SET problems = concat_ws(',', {clash}, problems),
+            session_ok = CASE WHEN session_ok IS NOT NULL THEN false END,
+            prescription_ok = CASE WHEN prescription_ok IS NOT NULL THEN false END
+        FROM {kind}_winners WHERE clashes AND id = {kind}_id AND file = latest AND {kind}_ok IS NOT NULL"""
+    )
+
+
+def _drop_losers(db: Db, kind: str, only: str = "true") -> None:
+    db.execute(
+        f"""UPDATE session_rows SET {kind}_ok = NULL FROM {kind}_winners
+        WHERE id = {kind}_id AND {only} AND {kind}_ok IS NOT NULL AND (file < latest OR ({kind}_ok AND row <> kept))"""
+    )

@@ -5,127 +5,85 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from cdss_pipeline.errors import CdssError
-from cdss_pipeline.messages import counted, listed
-from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.loader import PATIENT_ID, PROTOCOL_ID, Field, Loader
+from cdss_pipeline.sources.cells.fields import PATIENT_ID, PROTOCOL_ID, Field
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.rejections import note_left_out, reject
-from cdss_pipeline.sources.tables.repeats import resolve_repeats
-from cdss_pipeline.sources.tables.session_rules import (
-    ENDS,
-    PRESCRIPTION_ID,
-    SECONDS,
-    SESSION_FIELDS,
-    STARTS,
-    WEEKDAY,
-    export_shape,
-)
-from cdss_pipeline.sources.tables.session_store import PACKED, create_views, flag
-from cdss_pipeline.warehouse.sql import Db, column, scalar
+from cdss_pipeline.sources.rejections import reject
+from cdss_pipeline.sources.tables.identities import MISSPELT
+from cdss_pipeline.sources.tables.intake import Intake
+from cdss_pipeline.sources.tables.precedence import require_known_order
+from cdss_pipeline.sources.tables.repeats import VALUES, resolve_repeats
+from cdss_pipeline.sources.tables.session_rows import export_shape
+from cdss_pipeline.sources.tables.session_rules import ENDS, PRESCRIPTION_ID, SECONDS, SESSION_FIELDS, STARTS, WEEKDAY
+from cdss_pipeline.sources.tables.session_survey import limit_history, survey
+from cdss_pipeline.warehouse.sql import scalar
 
-# Playing over the prescribed time is common, but most values are not five times it.
-PERCENT_SCALE_ABOVE = 5
 _OWNERS = (PATIENT_ID, PROTOCOL_ID)
+_SCHEDULE = (STARTS, ENDS, WEEKDAY)
+_OF_PRESCRIPTIONS = (
+    PRESCRIPTION_ID,
+    *_OWNERS,
+    replace(STARTS, headers=(*STARTS.headers, "STARTING_DATE")),
+    replace(ENDS, headers=(*ENDS.headers, "ENDING_DATE")),
+    WEEKDAY,
+    replace(SECONDS, fallbacks=("SESSION_DURATION",), lookalikes="DURATION|SECONDS|MINUTES|LENGTH"),
+    *(field.unread() for field in SESSION_FIELDS),  # A prescription's own STATUS, say, is not a session's.
+)
+# A plan reads a session from the next day on, and a prescription from its start.
+_AFFECTS_FROM = """CASE WHEN session_date IS NULL THEN starts WHEN prescription_ok THEN session_date
+    ELSE least(starts, session_date) END::DATE + 1 AS affects_from"""
 
 
-def load_sessions(
-    loader: Loader, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable], findings: Findings, today: date
-) -> date | None:
-    """Returns the day of the newest performed session, whoever's it is."""
-    db = loader.db
-    _stage(loader, sessions, prescriptions)
-    create_views(db)
-    newest = _survey(db, findings, today)
-    others = scalar(db, f"DELETE FROM {PACKED} WHERE patient_key IS NULL AND NOT {flag('nobody')}")
-    note_left_out(findings, "sessions", others)
+def load_sessions(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable]) -> date | None:
+    """Returns the day of the newest performed session."""
+    db = intake.db
+    _stage(intake, sessions, prescriptions)
+    newest = survey(intake)
+    _leave_out_strangers(intake)
+    for kind, values in VALUES.items():
+        for raws in (sessions, prescriptions):
+            rows = f"(FROM session_rows WHERE {kind}_ok IS NOT NULL)"
+            require_known_order(intake.loader, raws, rows, f"{kind}_id", values)
     resolve_repeats(db, several_files=len(sessions) > 1)
-    _point_out_oddities(db, findings, newest, some_left_out=bool(others))
+    limit_history(intake)
     if scalar(db, "SELECT count(problems) FROM session_rows"):
-        # A plan reads a session from the next day on, and a prescription from its start.
-        reject(
-            db,
-            findings,
-            "sessions",
-            """SELECT file, row, patient_id,
-                CASE WHEN has_session OR (bad_row AND has_prescription) THEN problems END AS problems,
-                CASE WHEN session_date IS NULL THEN starts::DATE
-                     WHEN bad_row THEN least(starts, session_date)::DATE ELSE session_date::DATE END + 1 AS affects_from
-            FROM session_rows LEFT JOIN planned USING (patient_key)""",
-        )
+        rows = f"""SELECT file, row, patient_id, {_AFFECTS_FROM},
+                CASE WHEN NOT session_ok OR NOT prescription_ok THEN problems END AS problems
+            FROM session_rows LEFT JOIN planned USING (patient_key) WHERE stranger IS NULL"""
+        reject(db, intake.findings, "sessions", rows)
     return newest
 
 
-def _stage(loader: Loader, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable]) -> None:
+def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable]) -> None:
     def all_have(*fields: Field) -> bool:
         return all(field.position(raw) is not None for field in fields for raw in sessions)
 
-    load = partial(loader.load, PACKED, kind="TABLE")
-    schedule = (STARTS, ENDS, _weekday(sessions))
-    dates = (replace(f, headers=(*f.headers, f.headers[0].removeprefix("PRESCRIPTION_"))) for f in (STARTS, ENDS))
-    seconds = replace(SECONDS, headers=(*SECONDS.headers, "SESSION_DURATION"))
-    prescribed = [PRESCRIPTION_ID, *_OWNERS, *dates, _weekday(prescriptions), seconds, *map(_absent, SESSION_FIELDS)]
-    if not prescriptions or all_have(*_OWNERS, *schedule):
-        load(sessions, [PRESCRIPTION_ID, *_OWNERS, *schedule, SECONDS, *SESSION_FIELDS], export_shape)
-        load(prescriptions, prescribed, export_shape, append=True)  # As the later files, these win.
-    else:
-        # Part of a schedule would pass for the whole, so none of it is read from the sessions.
-        load(prescriptions, prescribed, export_shape)
-        create_views(loader.db)
-        played = [PRESCRIPTION_ID, *map(_optional, _OWNERS), *map(_absent, (*schedule, SECONDS)), *SESSION_FIELDS]
-        load(sessions, played, partial(export_shape, borrow=not all_have(*_OWNERS)), append=True)
+    load = partial(intake.loader.load, "session_rows", temporary=False)
+    shape = partial(export_shape, intake.settings)
+    if not prescriptions or all_have(*_OWNERS, *_SCHEDULE):
+        load(sessions, [PRESCRIPTION_ID, *_OWNERS, *_SCHEDULE, SECONDS, *SESSION_FIELDS], shape)
+        load(prescriptions, _OF_PRESCRIPTIONS, shape)  # As the later files, these win.
+        return
+    # Part of a schedule would pass for the whole, so none of it is read from the sessions.
+    load(prescriptions, _OF_PRESCRIPTIONS, shape)
+    if borrow := not all_have(*_OWNERS):
+        intake.db.execute(
+            """CREATE TEMP TABLE owners AS SELECT DISTINCT ON (prescription_id) prescription_id, patient_key, stranger,
+            protocol_id FROM session_rows ORDER BY file DESC, row"""
+        )
+    owners = (replace(field, optional=True) for field in _OWNERS)
+    unread = (field.unread() for field in (*_SCHEDULE, SECONDS))
+    load(sessions, [PRESCRIPTION_ID, *owners, *unread, *SESSION_FIELDS], partial(shape, borrow=borrow))
 
 
-def _optional(field: Field) -> Field:
-    return replace(field, optional=True)
-
-
-def _absent(field: Field) -> Field:
-    """A prescription's own STATUS column, say, is not a session's."""
-    return replace(field, headers=(f"{field.headers[0]} of the other table",), optional=True)
-
-
-def _weekday(raws: Sequence[RawTable]) -> Field:
-    """Some exports have both the index and the name, so the name is looked for only without the index."""
-    indexed = all(WEEKDAY.position(raw) is not None for raw in raws)
-    return WEEKDAY if indexed else replace(WEEKDAY, headers=(*WEEKDAY.headers, "WEEKDAY"))
-
-
-def _survey(db: Db, findings: Findings, today: date) -> date | None:
-    files = db.execute(
-        f"""SELECT file_name, positive, large, future, newest FROM (
-            SELECT file, count_if(adherence > 0) AS positive, count_if(adherence > {PERCENT_SCALE_ABOVE}) AS large,
-                   count_if(late AND patient_key IS NOT NULL) AS future,
-                   max(session_date) FILTER (NOT late)::DATE AS newest
-            FROM (SELECT *, session_date >= DATE '{today}' + 1 AS late FROM session_rows WHERE performed) GROUP BY file
-        ) JOIN files USING (file) ORDER BY file"""
-    ).fetchall()
-    for name, positive, large, future, _ in files:
-        if large and large > positive / 2:
-            raise CdssError(f"{name}: ADHERENCE looks like 0 to 100 with no % sign. Write 0.85 or 85%, not 85.")
-        if future:
-            findings.add(
-                "sessions", "warning", f"{name}: {counted(future, 'session')} dated after today. Check the dates."
-            )
-    return max((newest for *_, newest in files if newest), default=None)
-
-
-def _point_out_oddities(db: Db, findings: Findings, newest: date | None, *, some_left_out: bool) -> None:
-    def warn(message: str) -> None:
-        findings.add("sessions", "warning", f"sessions: {message}")
-
-    if inverted := scalar(db, "SELECT count(*) FROM prescriptions WHERE ends < starts"):
-        warn(f"{counted(inverted, 'prescription')} with the end before the start, and so never due. Check the dates.")
-    if some_left_out and newest:
-        absent = f"""SELECT patient_id FROM planned JOIN patients USING (patient_key) ANTI JOIN session_rows
-            USING (patient_key)
-            WHERE start_date < DATE '{newest}' - 7 ORDER BY ALL"""
-        if patients := column(db, absent):
-            warn(
-                f"no rows for {listed(patients)}, while rows of other ids were left out. Check how the ids are spelled."
-            )
-    catalogued = "FROM prescriptions WHERE protocol_id IN (SELECT protocol_id FROM protocols) LIMIT 1"
-    if scalar(
-        db, f"SELECT EXISTS (FROM protocols) AND EXISTS (FROM prescriptions LIMIT 1) AND NOT EXISTS ({catalogued})"
-    ):
-        warn("none of the prescribed protocols is in the catalogue. Check that it is this clinic's catalogue.")
+def _leave_out_strangers(intake: Intake) -> None:
+    """Rows under another spelling of a patient's id may be most of that patient's history, so they hold the patient."""
+    db = intake.db
+    if not (count := scalar(db, "SELECT count(stranger) FROM session_rows")):
+        return
+    if intake.identities.trace("SELECT DISTINCT stranger FROM session_rows"):
+        count -= scalar(db, "SELECT count(*) FROM session_rows SEMI JOIN traced ON stranger = written")
+        rows = f"""SELECT file, row, meant AS patient_id, least(starts, session_date)::DATE + 1 AS affects_from,
+                CASE WHEN meant IS NOT NULL THEN {MISSPELT} END AS problems
+            FROM session_rows LEFT JOIN traced ON stranger = written"""
+        reject(db, intake.findings, "sessions", rows, input_table="patient_ids")
+    intake.note_left_out("sessions", "left_out_sessions", count)

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
-from cdss_pipeline.sources.findings import Findings
-from cdss_pipeline.sources.loader import problem
+from cdss_pipeline.sources.cells.fields import problem
 from cdss_pipeline.sources.raw import RawTable, from_arrow
-from cdss_pipeline.sources.rejections import reject
 from cdss_pipeline.sources.tables.assessments import DATE
+from cdss_pipeline.sources.tables.intake import Intake
 from cdss_pipeline.sources.tables.scales import Subscale
 from cdss_pipeline.spelling import spelling
-from cdss_pipeline.warehouse.sql import Db, identifier, literal
+from cdss_pipeline.warehouse.sql import identifier, literal
 
 MAX_CHARACTERS = 1_000_000
 MAX_DEPTH = 16
 
 
-def trial_scores(db: Db, subscales: Sequence[Subscale], findings: Findings) -> list[RawTable]:
+def trial_scores(intake: Intake, subscales: Sequence[Subscale]) -> list[RawTable]:
+    db = intake.db
+
     def bad(reason: str) -> str:
         return problem("CLINICAL_SCORES", "'(JSON)'", reason)
 
@@ -36,12 +37,12 @@ def trial_scores(db: Db, subscales: Sequence[Subscale], findings: Findings) -> l
                 THEN {bad("not a list of assessments")} END::VARCHAR AS problems
         FROM patient_rows WHERE clinical_scores IS NOT NULL AND patient_id IS NOT NULL"""
     )
-    reject(
-        db, findings, "clinical_scores", "SELECT file, row, problems, patient_id, NULL AS affects_from FROM score_lists"
-    )
+    intake.reject("clinical_scores", "score_lists")
 
     # Two spellings that disagree make a value that cannot be read, which holds the patient.
-    wanted = {"EVALUATION_DATE": DATE.headers} | {subscale.name: subscale.spellings for subscale in subscales}
+    wanted = {"EVALUATION_DATE": (*DATE.headers, *DATE.fallbacks)} | {
+        subscale.name: subscale.spellings for subscale in subscales
+    }
     cells = (
         f"string_agg(DISTINCT value, ' or ') FILTER (spelled IN ({', '.join(literal(spelling(n)) for n in names)}))"
         f" AS {identifier(header)}"
