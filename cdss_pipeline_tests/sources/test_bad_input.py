@@ -109,7 +109,7 @@ FILE_FAULTS = {
     "'STATUS' and 'status' all mean STATUS": in_sessions(lambda rows: rows.assign(status="CLOSED")),
     "over 2,000 columns": edit("patients.csv", lambda text: text.replace("RECOMMEND", "x," * 3000)),
     "sessions.csv: it stops in the middle of row 55": edit("sessions.csv", lambda text: text[:-50]),
-    "sessions.csv, row 2: it has 12 values under 11": edit("sessions.csv", lambda text: text.replace("1.0", "1,0", 1)),
+    "sessions.csv, row 2: it has 13 values under 12": edit("sessions.csv", lambda text: text.replace("1.0", "1,0", 1)),
     "sessions.csv: none of its first 50 rows is a header": create("sessions.csv", "1,2\n"),
     "sessions.csv: it is empty": create("sessions.csv", ""),
     "sessions.parquet: .*truncated": truncated("parquet"),
@@ -126,7 +126,7 @@ FILE_FAULTS = {
     "the whitelist is empty": create("protocol_whitelist.yaml", "recommendations:\n  allowed_protocols: []"),
     "row 2: a quote is not closed": edit("exclusions.csv", lambda text: text + '1,201,,,"pain\n2,201,,,pain\n'),
     "row 3: a quote is not closed": edit("exclusions.csv", lambda text: text + '1,1,,,x\n1,2,,,"\n1,3,,,"\n'),
-    "row 56: it has 12 values": edit("sessions.csv", lambda text: text + "1,,201,,,,7,2026-01-05,CLOSED,0,85,\n"),
+    "row 56: it has 13 values": edit("sessions.csv", lambda text: text + "1,,201,,,,7,2026-01-05,CLOSED,0,85,,\n"),
     r"exclusions \(1\).csv would not be read": create("exclusions (1).csv", ""),
     "exclusions_2026 would not be read": lambda clinic: (clinic.data / "exclusions_2026").mkdir(),
     "Rename it to protocol_whitelist.yaml": create("whitelist.yaml", ""),
@@ -147,8 +147,8 @@ def test_a_fault_of_a_whole_file_is_an_error(clinic, message):
 def test_tables_that_do_not_match_each_other_are_pointed_out(clinic):
     for row in clinic.typical().rows["sessions"]:
         row.update(PATIENT_ID=row["PATIENT_ID"].replace("3", "P3"), PROTOCOL_ID=999)
-    unmatched, uncatalogued = clinic.write().read()[0].messages("warning")
-    assert "no rows for 3," in unmatched and "none of the prescribed protocols" in uncatalogued
+    (uncatalogued,) = clinic.write().read()[0].messages("warning")
+    assert "none of the prescribed protocols" in uncatalogued
 
 
 def test_ten_bad_rows_are_not_yet_a_fault_of_the_file(clinic):

@@ -20,6 +20,8 @@ def filled(clinic):
     clinic.rows["protocol_attributes"][0]["PROTOCOL_NAME"] = "Pêche, “à la ligne”; 2€"
     clinic.add("clinical_scores", "1", day(15), 9.5, None, 1)
     clinic.add("exclusions", "007", 208, day(1), day(20), "dolor\nde hombro")
+    clinic.add("orders", "1", day(8), day(24), None, "Sun, Sat", 2, None, 120, "202; 201", "tired", "Dr. Ruiz")
+    clinic.add("orders", "007", day(16), pause=1)
     clinic.rows["patients"][0]["END_DATE"] = day(80)
     return clinic.write()
 
@@ -176,7 +178,7 @@ def test_clinical_trials_with_rgs_spellings_and_a_chosen_study(clinic, clean):
         return both.rename(columns={"START_DATE": "CLINICAL_TRIAL_START_DATE"})
 
     use_trials(filled(clinic), with_another_study)
-    assert_reads_as(clinic, clean)
+    assert_reads_as(clinic, clean | {"patients": [(*row[:-1], "1") for row in clean["patients"]]})
     clinic.settings["study_id"] = 3
     (clinic.data / "cdss.yaml").write_text("study_id: 3")
     assert "no patient is in study 3" in clinic.errors()

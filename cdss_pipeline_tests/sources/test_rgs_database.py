@@ -26,7 +26,7 @@ def test_awkward_values(from_database, rgs):
         "UPDATE prescription_plus SET SESSION_DURATION = 0 WHERE PRESCRIPTION_ID = 1003",
         "UPDATE clinical_trials SET CLINICAL_SCORES = NULL WHERE PATIENT_ID = 3",
     )
-    assert [row[7] for row in from_database.read()[1]["sessions"] if row[0] == 1002] == [None]
+    assert [row[8] for row in from_database.read()[1]["sessions"] if row[0] == 1002] == [None]
     from_database.publish(week(1))
     assert from_database.query('SELECT file, row, "column", value FROM rejected_rows') == [
         ("session_plus", 1000, "DM_VALUE", "hard")
