@@ -13,6 +13,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 
 Weight = Annotated[float, Field(ge=-1000, le=1000)]
+DEFAULT_WEIGHTS = (1.0, 1.0, 1.0)
 DateOrder = Literal["day_first", "month_first"]
 # These say when and whether a run goes ahead, not what it computes.
 OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans", "fhir_patient_system"}
@@ -36,7 +37,7 @@ class Rules(BaseModel):
     """Degree of the smoothing polynomial. Not below the window, it smooths nothing."""
     slope_window: int = Field(default=7, ge=1, le=200)
     """Latest sessions over which the difficulty trend is taken."""
-    weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
+    weights: tuple[Weight, ...] = DEFAULT_WEIGHTS
     """Weights of recent adherence, delta DM and PPF in the score."""
     missing_metrics: Literal["zero", "patient_median"] = "zero"
     """What a missing metric counts as: `zero`, or `patient_median` over the patient's available protocols."""
@@ -61,14 +62,14 @@ class Rules(BaseModel):
 
     @field_validator("weights", mode="before")
     @classmethod
-    def _three_weights(cls, given: object) -> object:
-        if not isinstance(given, list | tuple) or len(given) != 3:
-            raise ValueError("give three, for recent adherence, delta DM and PPF, as in [1, 1, 1]")
+    def _one_for_each_metric(cls, given: object) -> object:
+        if not isinstance(given, list | tuple) or len(given) != len(DEFAULT_WEIGHTS):
+            raise ValueError(f"give one for each metric, as in {list(DEFAULT_WEIGHTS)}")
         return given
 
     @field_validator("weights")
     @classmethod
-    def _some_weight(cls, weights: tuple[float, float, float]) -> tuple[float, float, float]:
+    def _some_weight(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
         if not any(weights):
             raise ValueError("at least one weight must not be 0")
         return weights
@@ -166,6 +167,7 @@ class Settings(Rules):
     def from_record(cls, recorded: str) -> "Settings":
         """What any release stored, as the settings that behave the same in this one."""
         stored = _BEFORE_THEY_EXISTED | {_RENAMED.get(key, key): value for key, value in json.loads(recorded).items()}
+        stored["weights"] += [0] * (len(DEFAULT_WEIGHTS) - len(stored["weights"]))  # For metrics added since.
         return cls.model_validate({key: value for key, value in stored.items() if key in cls.model_fields})
 
     def changed(self, changes: Mapping[str, Any], source: str) -> "Settings":

@@ -139,7 +139,8 @@ def _judged(weeks: Weeks, prescribed: str) -> str:
             SELECT proposal, count(proposed_days) AS proposed_protocols, count(weekdays) AS prescribed_protocols,
                    count_if(proposed_days IS NOT NULL AND weekdays IS NOT NULL) AS shared_protocols,
                    sum(len(proposed_days)) AS proposed_sessions, sum(len(weekdays)) AS prescribed_sessions,
-                   sum(shared_days) AS shared_sessions, sum(len(proposed_days) * session_seconds) / 60 AS proposed_minutes,
+                   sum(shared_days) AS shared_sessions,
+                   sum(len(proposed_days) * session_seconds) / 60 AS proposed_minutes,
                    sum(due_seconds) / 60 AS prescribed_minutes,
                    bool_or(shortest_due <> session_seconds OR longest_due <> session_seconds) AS other_length
             FROM paired GROUP BY proposal

@@ -89,6 +89,7 @@ def enrolled_patients_accounted_for(context: Context) -> str:
 def _note_who_still_waits(db: Db, context: Context) -> None:
     db.execute(
         f"""UPDATE draft.published_weeks SET next_due = first_day
-        FROM (SELECT week AS its_week, min(plan_start) AS first_day FROM ({scheduled(context)}) WHERE waiting GROUP BY ALL)
+        FROM (SELECT week AS its_week, min(plan_start) AS first_day
+              FROM ({scheduled(context)}) WHERE waiting GROUP BY ALL)
         WHERE week = its_week"""
     )

@@ -40,7 +40,7 @@ def ordered_doses(context: Context) -> str:
              AND coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
             GROUP BY ALL
         )
-        SELECT week, patient_key, list(protocols ORDER BY weekday) AS protocols, list(per_day ORDER BY weekday) AS per_day,
-               list(seconds ORDER BY weekday) AS seconds, list(off ORDER BY weekday) AS off,
-               list_sort(list_distinct(flatten(list(kept)))) AS kept
+        SELECT week, patient_key, list(protocols ORDER BY weekday) AS protocols,
+               list(per_day ORDER BY weekday) AS per_day, list(seconds ORDER BY weekday) AS seconds,
+               list(off ORDER BY weekday) AS off, list_sort(list_distinct(flatten(list(kept)))) AS kept
         FROM each_date GROUP BY week, patient_key ORDER BY patient_key, week"""

@@ -77,8 +77,11 @@ def prescribed_doses(context: Context) -> str:
             SELECT DISTINCT week, patient_key, true AS was_paused FROM due_patients JOIN orders USING (patient_key)
             WHERE pause AND coalesce(from_date < plan_start, true) AND coalesce(until_date >= plan_start - 7, true)
         )
-        SELECT week, patient_key, dose_week, protocols, per_day, shortest, coalesce(prior_sessions, 0) AS prior_sessions,
-               coalesce(prior_seconds, 0) AS prior_seconds, coalesce(prior_days_bits, 0) AS prior_days_bits,
+        SELECT week, patient_key, dose_week, protocols, per_day, shortest,
+               coalesce(prior_sessions, 0) AS prior_sessions, coalesce(prior_seconds, 0) AS prior_seconds,
+               coalesce(prior_days_bits, 0) AS prior_days_bits,
                coalesce(all_stopped, false) AND was_paused IS NULL AS all_stopped
-        FROM due_patients LEFT JOIN (FROM chosen JOIN candidates USING (patient_key, its_week)) USING (week, patient_key)
-        LEFT JOIN prior USING (week, patient_key) LEFT JOIN paused USING (week, patient_key) ORDER BY patient_key, week"""
+        FROM due_patients
+        LEFT JOIN (FROM chosen JOIN candidates USING (patient_key, its_week)) USING (week, patient_key)
+        LEFT JOIN prior USING (week, patient_key) LEFT JOIN paused USING (week, patient_key)
+        ORDER BY patient_key, week"""

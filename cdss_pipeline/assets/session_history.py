@@ -36,7 +36,8 @@ def session_history(context: Context) -> pa.Table:
     today = f"DATE '{context.today}'"
     return context.fetch(
         history_query(
-            f"""SELECT patient_key, start_date, least({last_anchor}, {today} + {int(context.provisional)}) AS seen_before,
+            f"""SELECT patient_key, start_date,
+                   least({last_anchor}, {today} + {int(context.provisional)}) AS seen_before,
                    least({last_anchor}, {today}, end_date + 1) AS due_before
             FROM cohort""",
             text_ids=bool(scalar(context.db, "SELECT count(session_label) FROM sessions")),

@@ -26,7 +26,8 @@ def session_lengths(context: Context) -> str:
     """A protocol of the dose week keeps its shortest length of that week, as far as the standard and orders allow."""
     return f"""
         SELECT dose.week, dose.patient_key, protocol_id, least(shortest, longest_seconds) AS session_seconds
-        FROM (FROM weekly_doses WHERE longest_seconds > session_seconds) dose JOIN {prescribed_weeks(context)} prescribed
+        FROM (FROM weekly_doses WHERE longest_seconds > session_seconds) dose
+        JOIN {prescribed_weeks(context)} prescribed
           ON prescribed.patient_key = dose.patient_key AND prescribed.week = date_trunc('week', dose_week)::DATE
         WHERE allowed AND shortest > dose.session_seconds ORDER BY dose.patient_key, dose.week, protocol_id"""
 

@@ -33,9 +33,11 @@ def stopped_protocols(context: Context) -> str:
             SELECT stop.patient_key, stop.protocol_id, stop.week AS stopped_in, stop.ended_on AS stopped_on,
                    min(later.week) AS prescribed_again
             FROM (FROM {prescribed} WHERE allowed AND NOT standing) stop LEFT JOIN {prescribed} later
-              ON later.patient_key = stop.patient_key AND later.protocol_id = stop.protocol_id AND later.week > stop.week
+              ON later.patient_key = stop.patient_key AND later.protocol_id = stop.protocol_id
+             AND later.week > stop.week
             GROUP BY ALL
         )
-        SELECT week, patient_key, protocol_id, stopped_on, week - stopped_in <= {7 * context.settings.rest_weeks} AS resting
+        SELECT week, patient_key, protocol_id, stopped_on,
+               week - stopped_in <= {7 * context.settings.rest_weeks} AS resting
         FROM due_patients JOIN stops USING (patient_key)
         WHERE week > stopped_in AND week <= coalesce(prescribed_again, week) ORDER BY patient_key, week, protocol_id"""

@@ -101,22 +101,23 @@ def orders_are_obeyed(context: Context) -> str:
         WITH plans AS (
             SELECT week, patient_key, list(protocol_id) AS proposed, flatten(list(weekdays)) AS sessions,
                    max(session_seconds) AS longest
-            FROM weekly_recommendations SEMI JOIN orders USING (patient_key) JOIN day_sets ON bits = days_bits GROUP BY ALL
+            FROM weekly_recommendations SEMI JOIN orders USING (patient_key) JOIN day_sets ON bits = days_bits
+            GROUP BY ALL
+        ), dates AS (
+            SELECT *, plan_start + unnest(range(7))::INTEGER AS day
+            FROM plans JOIN due_patients USING (week, patient_key)
         ), in_force AS (
-            SELECT *, isodow(day) - 1 AS weekday, len([each_day FOR each_day IN sessions IF each_day = weekday]) AS that_day
-            FROM (SELECT *, plan_start + unnest(range(7))::INTEGER AS day FROM plans JOIN due_patients USING (week, patient_key))
-            JOIN orders USING (patient_key) WHERE coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
-        ), allowed AS (
-            SELECT list(protocol_id) AS allowed FROM allowed_protocols
-        )
-        SELECT week, patient_key, bool_and(obeyed) AS holds FROM (
-            SELECT week, patient_key,
-                   [p FOR p IN flatten(list(keep) OVER (PARTITION BY week, patient_key)) IF p IN allowed AND p NOT IN excluded]
-                       AS kept,
+            SELECT *, isodow(day) - 1 AS weekday, len([d FOR d IN sessions IF d = weekday]) AS that_day,
+                   flatten(list(keep) OVER (PARTITION BY week, patient_key)) AS named
+            FROM dates JOIN orders USING (patient_key)
+            WHERE coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
+        ), judged AS (
+            SELECT week, patient_key, [p FOR p IN named IF p IN allowed AND p NOT IN excluded] AS kept,
                    NOT ((pause OR weekday IN days_off) AND that_day > 0)
                    AND NOT ({wins("protocols_per_day")} AND that_day > protocols_per_day)
                    AND NOT ({wins("protocols_per_week")} AND len(proposed) > protocols_per_week)
                    AND NOT ({wins("session_seconds")} AND longest > session_seconds)
                    AND (list_has_all(proposed, kept) OR list_has_all(kept, proposed)) AS obeyed
-            FROM in_force, allowed
-        ) GROUP BY ALL"""
+            FROM in_force, (SELECT list(protocol_id) AS allowed FROM allowed_protocols)
+        )
+        SELECT week, patient_key, bool_and(obeyed) AS holds FROM judged GROUP BY ALL"""

@@ -39,7 +39,7 @@ FLAGS = {
     "few_protocols": "fewer protocols than the dose calls for",
     "no_prior_plan": "no available protocol was prescribed in the prior week, so the plan starts afresh",
     "rejected_rows": "some of the patient's session rows could not be read",
-    "reduced_dose": "over 5% fewer minutes than the standard or than the prior week's prescriptions, with no order for it",
+    "reduced_dose": "over 5% fewer minutes than the standard or the prior week's prescriptions, with no order for it",
     "all_stopped": "every prescription of the prior week was ended early, with no order to pause",
     "was_stopped": "a protocol comes back that was stopped when it was last prescribed",
 }

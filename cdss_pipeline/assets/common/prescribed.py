@@ -65,7 +65,8 @@ def _query(context: Context) -> str:
                            AS dose_is_known
                 FROM timed GROUP BY patient_key)
         ), spanning AS MATERIALIZED (
-            SELECT * EXCLUDE (from_number), greatest(greatest(begins, enrolled) // {_WEEK}, from_number) AS first_number,
+            SELECT * EXCLUDE (from_number),
+                   greatest(greatest(begins, enrolled) // {_WEEK}, from_number) AS first_number,
                    least((finishes - 1) // {_WEEK}, {last}) AS last_number
             FROM timed JOIN looking_back USING (patient_key) WHERE first_number <= last_number
         ), in_weeks AS NOT MATERIALIZED (
@@ -74,7 +75,8 @@ def _query(context: Context) -> str:
                    number * {_WEEK} + (weekday + 7 - anchor) % 7 * {_DAY} AS its_day
             FROM (SELECT *, first_number AS number FROM spanning
                   UNION ALL
-                  SELECT *, unnest(range(first_number + 1, last_number + 1)) FROM spanning WHERE first_number < last_number)
+                  SELECT *, unnest(range(first_number + 1, last_number + 1))
+                  FROM spanning WHERE first_number < last_number)
         ), whole_weeks AS (
             SELECT patient_key, number, max(last_end) AS latest_end, bool_and(finishes - begins <= {_DAY}) AS all_brief
             FROM in_weeks WHERE counts GROUP BY ALL
