@@ -49,7 +49,6 @@ def ingest(
                 f"A file in {data} changed while it was being read. Run again when the export has finished."
             )
         if content:
-            db.execute("CREATE TABLE newest_session AS SELECT ?::DATE AS day", [newest])
             facts = ", ".join(f"('{name}', {value}::BIGINT)" for name, value in intake.facts.items())
             db.execute(f"CREATE TABLE input_facts AS FROM (VALUES {facts}) facts(name, value)")
             first = scalar(db, "SELECT min(start_date) FROM patients")
@@ -78,7 +77,7 @@ def _stage_patients(intake: Intake, origin: Origin) -> bool:
 
 def _load(intake: Intake, origin: Origin) -> date | None:
     db, findings = intake.db, intake.findings
-    for name in ("TABLE IF NOT EXISTS patient_keys", "TEMP TABLE planned"):
+    for name in ("TABLE patient_keys", "TEMP TABLE planned"):
         db.execute(f"CREATE {name} (patient_key INTEGER, patient_id VARCHAR)")
     for table in INPUT_TABLES:
         if table not in (SESSIONS, PRESCRIPTIONS):

@@ -1,5 +1,7 @@
 """The tables that describe the input as a whole, whichever weeks are computed."""
 
+from dataclasses import dataclass
+
 from cdss_pipeline.warehouse.schema import PATIENT, PROTOCOL, SUBSCALE, Column, Table
 
 PRESCRIPTION = Column("prescription_id", "BIGINT", "The prescription; a negative number stands for a text id")
@@ -11,12 +13,18 @@ START_DATE = Column("start_date", "DATE", "The first day of enrolment")
 FROM_DATE = Column("from_date", "DATE", "The first day; NULL is from the start")
 UNTIL_DATE = Column("until_date", "DATE", "The last day; NULL is open")
 REASON = Column("reason", "VARCHAR", "As the clinic wrote it")
-ASSESSED_ON = Column("assessed_on", "DATE", "The date of the latest assessment; NULL if it is undated")
-DEFICITS = Column(
-    "deficits", "DOUBLE[]", "The deficit, 0 to 1, on each mapped subscale in alphabetical order; NULL if never measured"
-)
 
-PATIENTS = Table(
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InputTable(Table):
+    reader: str
+    """The module that reads it."""
+    group: str = "inputs"
+    code_version: str = "1"
+    """Raise it when the same files would give other rows."""
+
+
+PATIENTS = InputTable(
     "patients",
     "a patient who gets plans",
     (PATIENT,),
@@ -27,8 +35,9 @@ PATIENTS = Table(
         Column("clinician", "VARCHAR", "Who reviews the patient's plans, if the input says"),
         Column("study_id", "VARCHAR", "The study, if the input says; of several, the first by name"),
     ),
+    reader="cdss_pipeline.sources.tables.patients",
 )
-SESSIONS = Table(
+SESSIONS = InputTable(
     "sessions",
     "a session on record",
     (Column("session_id", "BIGINT", "The session; a negative number stands for a text id or none"),),
@@ -43,8 +52,9 @@ SESSIONS = Table(
         Column("adherence", "DOUBLE", "Time played over time prescribed, not clipped"),
         DM_VALUE,
     ),
+    reader="cdss_pipeline.sources.tables.sessions",
 )
-PRESCRIPTIONS = Table(
+PRESCRIPTIONS = InputTable(
     "prescriptions",
     "a protocol prescribed for one weekday",
     (PRESCRIPTION,),
@@ -57,14 +67,17 @@ PRESCRIPTIONS = Table(
         Column("session_seconds", "INTEGER", "The prescribed length of a session; NULL if blank or 0"),
         Column("recorded_on", "DATE", "The day of the session on the same row of the export, if there is one"),
     ),
+    reader="cdss_pipeline.sources.tables.sessions",
 )
-CLINICAL_SCORES = Table(
+CLINICAL_SCORES = InputTable(
     "clinical_scores",
     "a patient's score on one subscale on one date",
     (PATIENT, Column("evaluation_date", "DATE", "The date of the assessment; NULL is the earliest"), SUBSCALE),
     (Column("score", "DOUBLE", "Points on the instrument"),),
+    reader="cdss_pipeline.sources.tables.assessments",
+    group="assessments",
 )
-SUBSCALES = Table(
+SUBSCALES = InputTable(
     "subscales",
     "a mapped subscale",
     (SUBSCALE,),
@@ -73,8 +86,10 @@ SUBSCALES = Table(
         Column("maximum", "DOUBLE", "The highest possible score"),
         Column("higher_is_worse", "BOOLEAN", "Whether a higher score is a larger deficit"),
     ),
+    reader="cdss_pipeline.sources.tables.scales",
+    group="assessments",
 )
-PROTOCOLS = Table(
+PROTOCOLS = InputTable(
     "protocols",
     "a protocol of the catalogue",
     (PROTOCOL,),
@@ -82,17 +97,25 @@ PROTOCOLS = Table(
         Column("protocol_name", "VARCHAR", "Its name, if the catalogue has one"),
         Column("allowed", "BOOLEAN", "Whether the whitelist lets it be proposed"),
     ),
+    reader="cdss_pipeline.sources.tables.catalogue",
+    group="catalogue",
 )
-PROTOCOL_ATTRIBUTES = Table(
-    "protocol_attributes", "how much a protocol trains one subscale", (PROTOCOL, SUBSCALE), (ATTRIBUTE,)
+PROTOCOL_ATTRIBUTES = InputTable(
+    "protocol_attributes",
+    "how much a protocol trains one subscale",
+    (PROTOCOL, SUBSCALE),
+    (ATTRIBUTE,),
+    reader="cdss_pipeline.sources.tables.catalogue",
+    group="catalogue",
 )
-EXCLUSIONS = Table(
+EXCLUSIONS = InputTable(
     "exclusions",
     "a protocol barred for a patient",
     (),
     (PATIENT, PROTOCOL, FROM_DATE, UNTIL_DATE, REASON),
+    reader="cdss_pipeline.sources.tables.exclusions",
 )
-ORDERS = Table(
+ORDERS = InputTable(
     "orders",
     "a clinician's order",
     (PATIENT, Column("place", "INTEGER", "Its place among the patient's orders, from 1; the later wins a tie")),
@@ -108,8 +131,9 @@ ORDERS = Table(
         REASON,
         Column("ordered_by", "VARCHAR", "Who gave it"),
     ),
+    reader="cdss_pipeline.sources.tables.orders",
 )
-REJECTED_ROWS = Table(
+REJECTED_ROWS = InputTable(
     "rejected_rows",
     "a value of the latest input that made its row unusable",
     (),
@@ -123,6 +147,7 @@ REJECTED_ROWS = Table(
         Column("patient_id", "VARCHAR", "The patient who is held or flagged for it"),
         Column("affects_from", "DATE", "It affects plans that start on this day or later; NULL is all"),
     ),
+    reader="cdss_pipeline.sources.rejections",
 )
 INPUT_TABLES = (
     PATIENTS,
@@ -136,32 +161,3 @@ INPUT_TABLES = (
     ORDERS,
     REJECTED_ROWS,
 )
-
-SESSION_HISTORY = Table(
-    "session_history",
-    "a session that was performed, or was due and not performed, in history order",
-    (),
-    (
-        PATIENT,
-        PROTOCOL,
-        Column("day", "DATE", "Its day").of("sessions.session_date", "prescriptions.weekday", "patients.start_date"),
-        PERFORMED.of("sessions.performed"),
-        Column("adherence", "DOUBLE", "0 to 1. Not performed is 0, or NULL if nothing was performed that day").of(
-            "sessions.adherence", "sessions.performed"
-        ),
-        DM_VALUE.of("sessions.dm_value"),
-    ),
-)
-DEFICIT_PROFILES = Table(
-    "deficit_profiles",
-    "a patient's deficits as they stand after an assessment",
-    (PATIENT, ASSESSED_ON.of("clinical_scores.evaluation_date")),
-    (DEFICITS.of("clinical_scores.score", "subscales.maximum", "subscales.higher_is_worse"),),
-)
-PROTOCOL_SIMILARITY = Table(
-    "protocol_similarity",
-    "a pair of protocols of the catalogue",
-    (PROTOCOL, Column("other_id", "INTEGER", "The other protocol").of("protocol_attributes.protocol_id")),
-    (Column("similarity", "DOUBLE", "1 − Gower distance, 0 to 1").of("protocol_attributes.attribute"),),
-)
-DERIVED_TABLES = (SESSION_HISTORY, DEFICIT_PROFILES, PROTOCOL_SIMILARITY)

@@ -82,10 +82,8 @@ def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: boo
 def load_patients(intake: Intake) -> None:
     intake.db.execute(
         f"""INSERT INTO patient_keys
-        SELECT (SELECT count(*) FROM patient_keys) + row_number() OVER (ORDER BY length(patient_id), patient_id),
-               patient_id
-        FROM (SELECT DISTINCT patient_id FROM patient_rows WHERE patient_id IS NOT NULL)
-        ANTI JOIN patient_keys USING (patient_id);
+        SELECT row_number() OVER (ORDER BY length(patient_id), patient_id), patient_id
+        FROM (SELECT DISTINCT patient_id FROM patient_rows WHERE patient_id IS NOT NULL);
 
         -- A date that cannot be trusted is left open, so that the patient shows as held and is not forgotten.
         INSERT INTO patients
