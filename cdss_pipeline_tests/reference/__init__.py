@@ -5,8 +5,7 @@ It shares no code with the engine. The property tests compare the two, and the b
 
 import pandas as pd
 
-from cdss_pipeline_tests.reference import flags
-from cdss_pipeline_tests.reference.dose import find_dose_week, is_off, lowered, standard_dose, with_orders
+from cdss_pipeline_tests.reference import doses, flags
 from cdss_pipeline_tests.reference.earlier_weeks import earlier_weeks, protocols, stopped_when_last_prescribed
 from cdss_pipeline_tests.reference.inputs import DAY, amended, read_attributes, read_patients, read_whitelist
 from cdss_pipeline_tests.reference.metrics import deficits, delta_dm, history, recent_adherence, score_table, similarity
@@ -49,12 +48,14 @@ def patient_week(patient, start, allowed, attributes, similar, settings):
     resting = stopped_when_last_prescribed(weeks[: settings.rest_weeks])
     pinned = {p for order in orders if order.covers(dates) for p in order.keep if p in available}
 
-    dose_week = find_dose_week(weeks, orders, dates, allowed) if settings.dose == "prescribed" else None
-    dose = lowered(standard_dose(settings), dose_week) if dose_week else standard_dose(settings)
-    dose = with_orders(dose, orders, dates)
+    dose_week = doses.find_dose_week(weeks, orders, dates, allowed) if settings.dose == "prescribed" else None
+    standard = doses.standard_dose(settings)
+    prescribed = doses.prescribed_dose(dose_week) if dose_week else standard
+    dose = doses.with_orders(doses.lowered(standard, prescribed), orders, dates)
+    ordered_less = any(doses.orders_ask_for_less(each, orders, dates) for each in (standard, prescribed))
 
     deficit = deficits(patient.assessments, list(attributes), start, settings)
-    paused = not dose.protocols and any(is_off(orders, date) for date in dates)
+    paused = not dose.protocols and any(doses.is_off(orders, date) for date in dates)
     if not dose.protocols or not (pinned or set(available) - resting) or len(deficit) < min(2, len(list(attributes))):
         yield "patient_weeks", {"plan_start": start.date(), "branch": "paused" if paused else "held", "threshold": None}
         return
@@ -94,7 +95,7 @@ def patient_week(patient, start, allowed, attributes, similar, settings):
     prior = flags.prescribed_load(prior_week, settings)
     raised = {
         "load_increase": flags.load_increase(planned, prior),
-        "reduced_dose": flags.reduced_dose(planned, prior, orders, dates, settings),
+        "reduced_dose": flags.fewer_minutes(planned, prior, settings) and not ordered_less,
         "all_stopped": flags.all_stopped(prior_week, orders),
         "was_stopped": set(plan) & stopped_when_last_prescribed(weeks),
         "few_protocols": len(plan) < dose.protocols,

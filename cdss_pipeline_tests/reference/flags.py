@@ -17,11 +17,10 @@ def load_increase(planned, prior):
     return bool(prior) and (100 * sum(planned.values()) > 105 * sum(prior.values()) or bool(new_days))
 
 
-def reduced_dose(planned, prior, orders, dates, settings):
+def fewer_minutes(planned, prior, settings):
     per_day = min(settings.protocols_per_day, settings.protocols_per_week)
     standard = per_day * settings.days_per_week * settings.session_seconds
-    fewer = 100 * sum(planned.values()) < 95 * max(standard, sum(prior.values()))
-    return fewer and not any(order.sets_dose and order.covers(dates) for order in orders)
+    return 100 * sum(planned.values()) < 95 * max(standard, sum(prior.values()))
 
 
 def all_stopped(week, orders):

@@ -29,20 +29,22 @@ def find_dose_week(weeks, orders, dates, allowed):
     return (undisturbed or usable or [None])[0]
 
 
-def lowered(dose, week):
+def prescribed_dose(week):
     counts = [len({p.protocol for p in week.standing if p.weekday == weekday}) for weekday in range(7)]
     if not any(p.ends > week.end for p in week.standing):
         enrolled_on = [date.weekday() for date in week.dates]
         counts = [count if count or weekday in enrolled_on else max(counts) for weekday, count in enumerate(counts)]
     timed = [p for p in week.standing if p.seconds]
+    shortest = {protocol: min(p.seconds for p in timed if p.protocol == protocol) for protocol in protocols(timed)}
+    return Dose(len(protocols(week.standing)), counts, min(shortest.values(), default=None), shortest)
+
+
+def lowered(standard, prescribed):
     return Dose(
-        protocols=min(dose.protocols, len(protocols(week.standing))),
-        per_day=[min(pair) for pair in zip(dose.per_day, counts, strict=True)],
-        seconds=min([dose.seconds, *(p.seconds for p in timed)]),
-        own_seconds={
-            protocol: min([dose.seconds, *(p.seconds for p in timed if p.protocol == protocol)])
-            for protocol in protocols(timed)
-        },
+        protocols=min(standard.protocols, prescribed.protocols),
+        per_day=[min(pair) for pair in zip(standard.per_day, prescribed.per_day, strict=True)],
+        seconds=min(standard.seconds, prescribed.seconds or standard.seconds),
+        own_seconds={protocol: min(standard.seconds, own) for protocol, own in prescribed.own_seconds.items()},
     )
 
 
@@ -70,3 +72,11 @@ def with_orders(dose, orders, dates):
         seconds=least("seconds", dose.seconds),
         own_seconds={protocol: least("seconds", seconds) for protocol, seconds in dose.own_seconds.items()},
     )
+
+
+def orders_ask_for_less(dose, orders, dates):
+    for date in dates:
+        otherwise = {"per_week": dose.protocols, "per_day": dose.per_day[date.weekday()], "seconds": dose.seconds or 0}
+        if is_off(orders, date) or any((ordered_number(orders, date, name) or n) < n for name, n in otherwise.items()):
+            return True
+    return False
