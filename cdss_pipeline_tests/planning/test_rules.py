@@ -20,15 +20,17 @@ def letters(cells):
     return "".join(LETTERS[column] for column in np.flatnonzero(cells[0]))
 
 
-def swaps(scores, prior, stopped="", branch=Branch.update, **settings):
-    size = len(scores)
-    settings = Settings(**{"protocols_per_week": len(prior)} | settings)
+def swaps(scores, prior, stopped="", pinned="", resting="", branch=Branch.update, size=None, **settings):
+    width = len(scores)
     decided = decide_swaps(
         np.array([scores], float),
         branch=np.array([branch]),
-        prior=mask(prior, size),
-        stopped=mask(stopped, size),
-        settings=settings,
+        prior=mask(prior, width),
+        stopped=mask(stopped, width),
+        pinned=mask(pinned, width),
+        pool=~mask(prior + pinned + resting, width),
+        size=np.array([size or len(prior)]),
+        settings=Settings(**settings),
     )
     return {name: letters(cells) for name, cells in vars(decided).items()}
 
@@ -43,15 +45,16 @@ def substitutes(swapped, pool, usage):
     return {LETTERS[target]: LETTERS[column] for target, column in enumerate(chosen[0]) if column >= 0}
 
 
-def plan(scores, carried, pool="", *, size, per_day, days):
-    """`carried` maps a protocol to its days, as digits."""
+def plan(scores, carried, pool="", *, size, per_day):
+    """`carried` maps a protocol to its days, as digits. `per_day` starts on Monday."""
     inherited = [sum(1 << int(day) for day in carried.get(letter, "")) for letter in LETTERS[: len(scores)]]
     laid_out = weekly_plan(
         np.array([scores], float),
         carried=mask(carried, len(scores)),
         days=np.array([inherited]),
         pool=mask(pool, len(scores)),
-        settings=Settings(protocols_per_week=size, protocols_per_day=per_day, days_per_week=days),
+        size=np.array([size]),
+        per_day=np.array([per_day + [0] * (7 - len(per_day))]),
     )
     return {
         LETTERS[i]: "".join(str(day) for day in range(7) if bits >> day & 1)
@@ -65,20 +68,32 @@ def test_rank_is_by_score_to_nine_decimals_and_then_by_id():
 
 
 def test_branches():
-    def branch(prior, performed, available="abc", **settings):
-        cells = {"available": mask(available, 3), "prior": mask(prior, 3), "performed": mask(performed, 3)}
+    def branch(prior, performed, **settings):
+        cells = {"prior": mask(prior, 3), "performed": mask(performed, 3)}
         return Branch(branches(**cells, settings=Settings(**settings))[0]).name
 
     assert branch(prior="", performed="a") == "bootstrap"
     assert branch(prior="ab", performed="c") == "repeat"
     assert branch(prior="ab", performed="c", repeat_skipped_week=False) == "update"
     assert branch(prior="ab", performed="b") == "update"
-    assert branch(prior="", performed="", available="") == "held"
 
 
-def test_the_worst_ranked_beyond_n_are_trimmed_and_do_not_join_the_pool():
-    decided = swaps([5, 4, 4, 3, 0], prior="abcd", stopped="a", protocols_per_week=1)
-    assert (decided["trimmed"], decided["pool"]) == ("cd", "e")
+def test_only_the_best_ranked_that_were_not_stopped_are_carried():
+    assert swaps([5, 4, 4, 3, 0], prior="abcd", stopped="a", size=1)["carried"] == "b"
+
+
+def test_pins_are_carried_first_and_by_rank():
+    assert swaps([5, 4, 1, 2], prior="ab", pinned="c")["carried"] == "ac"
+    assert swaps([5, 4, 1, 2], prior="ab", pinned="cd", size=1)["carried"] == "d"
+
+
+def test_a_pin_is_never_a_target_and_does_not_spare_the_forced_swap():
+    assert swaps([5, 4, 0, 1], prior="abc", pinned="c")["targets"] == "b"
+
+
+def test_a_target_stays_when_only_resting_protocols_are_left():
+    decided = swaps([5, 0, 4], prior="ab", resting="c")
+    assert (decided["targets"], decided["swapped"]) == ("b", "")
 
 
 def test_those_strictly_below_the_mean_are_swapped():
@@ -95,7 +110,7 @@ def test_with_none_below_the_lowest_is_swapped_and_on_a_tie_the_lower_id():
 
 
 def test_a_dropped_protocol_below_the_mean_spares_the_forced_swap():
-    assert swaps([3, 3, 0, 1, 1], prior="abc", stopped="c", protocols_per_week=2)["targets"] == ""
+    assert swaps([3, 3, 0, 1, 1], prior="abc", stopped="c", size=2)["targets"] == ""
 
 
 def test_a_repeated_week_has_no_swaps():
@@ -104,7 +119,7 @@ def test_a_repeated_week_has_no_swaps():
 
 
 def test_filling_has_first_call_on_the_pool_and_the_lowest_target_gets_what_is_left():
-    decided = swaps([2, 1, 9, 9, 9], prior="abc", protocols_per_week=4)
+    decided = swaps([2, 1, 9, 9, 9], prior="abc", size=4)
     assert (decided["targets"], decided["swapped"]) == ("ab", "b")
 
 
@@ -122,11 +137,11 @@ def test_targets_choose_in_order_of_id_and_equal_similarity_goes_to_the_lower_id
 
 
 def test_a_plan_is_filled_with_the_best_of_the_pool():
-    assert set(plan([1, 2, 4, 3], {"a": "0"}, pool="bcd", size=3, per_day=3, days=1)) == set("acd")
+    assert set(plan([1, 2, 4, 3], {"a": "0"}, pool="bcd", size=3, per_day=[3])) == set("acd")
 
 
 def test_a_plan_of_the_right_shape_keeps_its_days_and_loses_those_outside_the_week():
-    assert plan([3, 2, 1], {"a": "126", "b": "02", "c": "015"}, size=3, per_day=2, days=3) == {
+    assert plan([3, 2, 1], {"a": "126", "b": "02", "c": "015"}, size=3, per_day=[2, 2, 2]) == {
         "a": "12",
         "b": "02",
         "c": "01",
@@ -134,17 +149,21 @@ def test_a_plan_of_the_right_shape_keeps_its_days_and_loses_those_outside_the_we
 
 
 def test_a_crowded_day_is_lost_by_the_busiest_and_on_a_tie_the_worse_ranked():
-    assert plan([2, 1], {"a": "01", "b": "0"}, size=2, per_day=1, days=2) == {"a": "1", "b": "0"}
-    assert plan([2, 1], {"a": "01", "b": "01"}, size=2, per_day=1, days=2) == {"a": "0", "b": "1"}
+    assert plan([2, 1], {"a": "01", "b": "0"}, size=2, per_day=[1, 1]) == {"a": "1", "b": "0"}
+    assert plan([2, 1], {"a": "01", "b": "01"}, size=2, per_day=[1, 1]) == {"a": "0", "b": "1"}
 
 
 def test_a_thin_day_is_gained_by_the_least_busy_and_on_a_tie_the_better_ranked():
-    assert plan([1, 3, 2], {}, pool="abc", size=3, per_day=2, days=3) == {"b": "01", "c": "02", "a": "12"}
+    assert plan([1, 3, 2], {}, pool="abc", size=3, per_day=[2, 2, 2]) == {"b": "01", "c": "02", "a": "12"}
 
 
 def test_a_protocol_with_no_day_takes_the_last_day_of_the_busiest():
-    assert plan([3, 2, 1], {"a": "012"}, pool="bc", size=3, per_day=1, days=3) == {"a": "0", "b": "2", "c": "1"}
+    assert plan([3, 2, 1], {"a": "012"}, pool="bc", size=3, per_day=[1, 1, 1]) == {"a": "0", "b": "2", "c": "1"}
 
 
 def test_a_small_plan_has_every_protocol_on_every_day():
-    assert plan([1, 2], {}, pool="ab", size=12, per_day=5, days=3) == {"a": "012", "b": "012"}
+    assert plan([1, 2], {}, pool="ab", size=12, per_day=[5, 5, 5]) == {"a": "012", "b": "012"}
+
+
+def test_each_day_has_its_own_number_and_a_day_with_none_is_lost_first():
+    assert plan([2, 1], {"a": "12", "b": "0"}, size=2, per_day=[2, 0, 1, 1]) == {"a": "02", "b": "03"}
