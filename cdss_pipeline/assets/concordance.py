@@ -18,7 +18,7 @@ COUNTS = (
     Column("prescribed_protocols", "INTEGER", "Protocols really due on those days").of("prescriptions.protocol_id"),
     Column("shared_protocols", "INTEGER", "Protocols both proposed and prescribed"),
     Column("proposed_sessions", "INTEGER", "Protocol-days proposed, on the days when the plan applied"),
-    Column("prescribed_sessions", "INTEGER", "Protocol-days really prescribed").of("prescriptions.weekday"),
+    Column("prescribed_sessions", "INTEGER", "Sessions really due on those days").of("prescriptions.weekday"),
     Column("shared_sessions", "INTEGER", "Protocol-days both proposed and prescribed"),
 )
 MINUTES = (
@@ -30,7 +30,7 @@ MINUTES = (
     ),
 )
 COLUMNS = (
-    replace(REVISION, meaning="The last revision made before `plan_start`, or else the first"),
+    replace(REVISION, meaning="The last revision made before `plan_start`, or else the first with a plan"),
     Column("made_in_time", "BOOLEAN", "Whether it existed by the end of `plan_start`; a backfilled one did not"),
     *COUNTS,
     Column("followed", "BOOLEAN", "Whether exactly the proposed protocol-days were prescribed, at no other length"),
@@ -111,11 +111,12 @@ def _proposals(context: Context, weeks: Weeks) -> str:
             SELECT DISTINCT ON (week, patient_id) *
             FROM revisions JOIN ({_every_revision(patient_weeks, "plan_start, plan_end", weeks)})
                 USING (week, patient_id, stored_as)
-            WHERE plan_id IS NOT NULL ORDER BY CASE WHEN made_on < plan_start THEN -revision ELSE revision END
+            WHERE made_on < plan_start OR plan_id IS NOT NULL
+            ORDER BY CASE WHEN made_on < plan_start THEN -revision ELSE revision END
         )
         SELECT row_number() OVER ()::INTEGER AS proposal, * EXCLUDE (plan_id)
         FROM as_the_week_began JOIN patient_keys USING (patient_id) SEMI JOIN cohort USING (patient_key)
-        WHERE plan_end < DATE '{context.today}'"""
+        WHERE plan_id IS NOT NULL AND plan_end < DATE '{context.today}'"""
 
 
 def _judged(weeks: Weeks, prescribed: str) -> str:
@@ -128,7 +129,7 @@ def _judged(weeks: Weeks, prescribed: str) -> str:
             FROM ({_every_revision(weekly_recommendations, "protocol_id, days, session_seconds", weeks)})
             JOIN proposals USING (week, patient_id, stored_as) WHERE len(proposed_days) > 0
         ), due AS (
-            SELECT proposal, protocol_id, due_days_bits, due_seconds, shortest_due, longest_due
+            SELECT proposal, protocol_id, due_days_bits, due_sessions, due_seconds, shortest_due, longest_due
             FROM {prescribed} JOIN proposals USING (week, patient_key) WHERE due_days_bits > 0
         ), paired AS (
             SELECT *, CASE WHEN due_days_bits IS NULL OR proposed_days IS NULL THEN 0
@@ -138,7 +139,7 @@ def _judged(weeks: Weeks, prescribed: str) -> str:
         ), totals AS (
             SELECT proposal, count(proposed_days) AS proposed_protocols, count(weekdays) AS prescribed_protocols,
                    count_if(proposed_days IS NOT NULL AND weekdays IS NOT NULL) AS shared_protocols,
-                   sum(len(proposed_days)) AS proposed_sessions, sum(len(weekdays)) AS prescribed_sessions,
+                   sum(len(proposed_days)) AS proposed_sessions, sum(due_sessions) AS prescribed_sessions,
                    sum(shared_days) AS shared_sessions,
                    sum(len(proposed_days) * session_seconds) / 60 AS proposed_minutes,
                    sum(due_seconds) / 60 AS prescribed_minutes,

@@ -89,7 +89,7 @@ def patient_weeks(batch: Batch) -> pa.Table:
 def _flags(batch: Batch, days: Ints, seconds: Ints) -> Mask:
     """Plans × flags."""
     settings, given, prior = batch.settings, choices(batch), batch.read(prescribed_doses)
-    prior_seconds = prior["prior_seconds"].astype(np.int64)
+    prior_seconds = prior["prior_seconds"]
     standard = (
         min(settings.protocols_per_day, settings.protocols_per_week) * settings.days_per_week * settings.session_seconds
     )

@@ -1,9 +1,17 @@
 """How much was prescribed: in the prior week, and in the week that the dose is taken from."""
 
+import numpy as np
+
+from cdss_pipeline.arrays import NONE
 from cdss_pipeline.assets.common.prescribed import prescribed_weeks
 from cdss_pipeline.assets.due_patients import due_patients
+from cdss_pipeline.assets.ordered_doses import ordered_doses
+from cdss_pipeline.assets.prior_plans import prior_plans
 from cdss_pipeline.engine.asset import weekly_query
+from cdss_pipeline.engine.batch import Batch
 from cdss_pipeline.engine.context import Context
+from cdss_pipeline.engine.verdict import Verdict, of_plans
+from cdss_pipeline.planning.layout import DAY_BITS
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS
 from cdss_pipeline.warehouse.schema import PLAN_KEY, Column, weekdays
 
@@ -22,13 +30,13 @@ _SAYS_MORE_THAN_KEEP = """(pause OR days_off <> []
         Column("per_day", "INTEGER[]", "Those on each weekday, Monday first").of("prescriptions.weekday"),
         Column("shortest", "INTEGER", "Their shortest length, in seconds").of("prescriptions.session_seconds"),
         PRIOR_SESSIONS.of("prescriptions.weekday"),
-        Column("prior_seconds", "INTEGER", "The length of those sessions together").of("prescriptions.session_seconds"),
+        Column("prior_seconds", "BIGINT", "The length of those sessions together").of("prescriptions.session_seconds"),
         weekdays("prior_days", "The weekdays that have any").of("prescriptions.weekday"),
         Column("all_stopped", "BOOLEAN", "Whether all of them were ended early, with no pause ordered").of(
             "prescriptions.ends", "orders.pause"
         ),
     ],
-    deps=[due_patients, PRESCRIPTIONS, ORDERS],
+    deps=[due_patients, prior_plans, ordered_doses, PRESCRIPTIONS, ORDERS],
     group="prescribed",
     code_version="1",
     settings=["dose"],
@@ -45,7 +53,8 @@ def prescribed_doses(context: Context) -> str:
             SELECT week, patient_key, count_if(standing)::INTEGER AS protocols, [{on_each_day}] AS per_day,
                    min(shortest) AS shortest, bool_or(allowed AND standing_days_bits > 0) AS sets_a_dose,
                    bool_or(standing_runs_on) AS runs_on, bool_or(all_stopped) AS all_stopped,
-                   sum(standing_seconds)::INTEGER AS prior_seconds, bit_or(standing_days_bits) AS prior_days_bits
+                   sum(standing_sessions)::INTEGER AS prior_sessions, sum(standing_seconds)::BIGINT AS prior_seconds,
+                   bit_or(standing_days_bits) AS prior_days_bits
             FROM {prescribed_weeks(context)} GROUP BY ALL
         ), candidates AS MATERIALIZED (
             SELECT week AS its_week, patient_key, week + {context.anchor_offset} AS anchor_day,
@@ -70,8 +79,7 @@ def prescribed_doses(context: Context) -> str:
             SELECT week, patient_key, coalesce(undisturbed.its_week, latest.its_week) AS its_week
             FROM latest LEFT JOIN undisturbed USING (week, patient_key)
         ), prior AS (
-            SELECT week + 7 AS week, patient_key, list_sum(per_day)::INTEGER AS prior_sessions, prior_seconds,
-                   prior_days_bits, all_stopped
+            SELECT week + 7 AS week, patient_key, prior_sessions, prior_seconds, prior_days_bits, all_stopped
             FROM totals
         ), paused AS (
             SELECT DISTINCT week, patient_key, true AS was_paused FROM due_patients JOIN orders USING (patient_key)
@@ -85,3 +93,24 @@ def prescribed_doses(context: Context) -> str:
         LEFT JOIN (FROM chosen JOIN candidates USING (patient_key, its_week)) USING (week, patient_key)
         LEFT JOIN prior USING (week, patient_key) LEFT JOIN paused USING (week, patient_key)
         ORDER BY patient_key, week"""
+
+
+@prescribed_doses.check
+def follows_the_prior_plan(batch: Batch) -> Verdict:
+    """With `dose: prescribed` and no orders, a prior plan that still stands sets the dose: it has no more protocols
+    than the prior week had, no longer sessions, and after a whole week no more on any weekday.
+    """
+    rows, prior = batch.read(prescribed_doses), batch.read(prior_plans)
+    plans, standing = len(batch.due), ~prior.values("stopped") & (prior.plan != NONE)
+    days, seconds, plan = prior.values("prior_days_bits")[standing], prior["prior_seconds"], prior.plan[standing]
+    applies = (~prior["stopped"] & (prior["prior_days_bits"] > 0)).any(axis=1) & ~batch.read(ordered_doses).present
+    on_each_day = np.column_stack([np.bincount(plan[days & day > 0], minlength=plans) for day in DAY_BITS])
+    first_days = np.maximum(batch.numbers("plan_start") - 7, batch.numbers("start_date"))
+    shortest = rows["shortest"][:, None]
+    follows = (
+        (rows["dose_week"] == first_days)
+        & (rows["protocols"] <= np.bincount(plan, minlength=plans))
+        & ((seconds == NONE) | ((shortest != NONE) & (shortest <= seconds))).all(axis=1)
+        & ((rows.lists("per_day", 7) <= on_each_day).all(axis=1) | (first_days > batch.numbers("plan_start") - 7))
+    )
+    return of_plans(batch, follows | ~applies | (batch.settings.dose == "standard"))

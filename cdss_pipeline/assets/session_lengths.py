@@ -36,3 +36,13 @@ def lengths(batch: Batch) -> Ints:
     """The length that each protocol would have."""
     own, usual = batch.read(session_lengths), batch.read(weekly_doses)["session_seconds"]
     return np.where(own.present, own["session_seconds"], usual[:, None])
+
+
+@session_lengths.sql_check
+def never_longer_than_prescribed(context: Context) -> str:
+    """A protocol's own length is within the dose's limit, and it was prescribed at least as long in the dose week."""
+    return """SELECT week, patient_key, protocol_id, own.session_seconds <= longest_seconds AND EXISTS (
+            FROM prescriptions WHERE prescriptions.patient_key = own.patient_key
+             AND prescriptions.protocol_id = own.protocol_id AND prescriptions.session_seconds >= own.session_seconds
+             AND starts < dose_week + 7 AND ends > dose_week) AS holds
+        FROM session_lengths own JOIN weekly_doses USING (week, patient_key)"""

@@ -89,35 +89,42 @@ def nothing_that_rests(batch: Batch) -> Verdict:
 
 @weekly_recommendations.sql_check
 def orders_are_obeyed(context: Context) -> str:
-    """On each of a plan's seven dates, it has nothing if an order says so, no more than the numbers and the length of
-    the order that wins, and every available protocol that an order keeps, as far as it has places.
+    """A plan has nothing on a date that is off, the numbers and the length of the orders that win on its seven dates,
+    and every available protocol that an order keeps, as far as it has places.
     """
-
-    def wins(number: str) -> str:
-        return f"""{number} IS NOT NULL AND row_number() OVER (PARTITION BY week, patient_key, day, {number} IS NULL
-            ORDER BY from_date DESC NULLS LAST, place DESC) = 1"""
-
+    winners = ", ".join(
+        f"first(orders.{number} ORDER BY orders.{number} IS NULL, from_date DESC NULLS LAST, place DESC) AS {number}"
+        for number in ("protocols_per_day", "protocols_per_week", "session_seconds")
+    )
     return f"""
         WITH plans AS (
             SELECT week, patient_key, list(protocol_id) AS proposed, flatten(list(weekdays)) AS sessions,
-                   max(session_seconds) AS longest
+                   min(session_seconds) AS shortest, max(session_seconds) AS longest
             FROM weekly_recommendations SEMI JOIN orders USING (patient_key) JOIN day_sets ON bits = days_bits
             GROUP BY ALL
         ), dates AS (
-            SELECT *, plan_start + unnest(range(7))::INTEGER AS day
-            FROM plans JOIN due_patients USING (week, patient_key)
-        ), in_force AS (
-            SELECT *, isodow(day) - 1 AS weekday, len([d FOR d IN sessions IF d = weekday]) AS that_day,
-                   flatten(list(keep) OVER (PARTITION BY week, patient_key)) AS named
+            SELECT week, patient_key, plan_start + unnest(range(7))::INTEGER AS day, isodow(day) - 1 AS weekday
+            FROM due_patients SEMI JOIN plans USING (week, patient_key)
+        ), ordered AS (
+            SELECT week, patient_key, weekday, bool_or(pause OR weekday IN days_off) AS off,
+                   flatten(list(keep)) AS keep, {winners}
             FROM dates JOIN orders USING (patient_key)
             WHERE coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
-        ), judged AS (
-            SELECT week, patient_key, [p FOR p IN named IF p IN allowed AND p NOT IN excluded] AS kept,
-                   NOT ((pause OR weekday IN days_off) AND that_day > 0)
-                   AND NOT ({wins("protocols_per_day")} AND that_day > protocols_per_day)
-                   AND NOT ({wins("protocols_per_week")} AND len(proposed) > protocols_per_week)
-                   AND NOT ({wins("session_seconds")} AND longest > session_seconds)
-                   AND (list_has_all(proposed, kept) OR list_has_all(kept, proposed)) AS obeyed
-            FROM in_force, (SELECT list(protocol_id) AS allowed FROM allowed_protocols)
+            GROUP BY week, patient_key, weekday
+        ), weeks AS (
+            SELECT week, patient_key, flatten(list(keep)) AS named,
+                   bool_and(that_day = 0
+                            OR NOT off AND that_day = least(coalesce(protocols_per_day, that_day), size)) AS each_day_is_right,
+                   min(protocols_per_week) AS protocols, count(protocols_per_week) = 7 AS protocols_all_week,
+                   min(session_seconds) AS seconds, count(session_seconds) = 7 AS seconds_all_week
+            FROM (SELECT *, len([d FOR d IN sessions IF d = weekday]) AS that_day, len(proposed) AS size
+                  FROM ordered JOIN plans USING (week, patient_key))
+            GROUP BY ALL
         )
-        SELECT week, patient_key, bool_and(obeyed) AS holds FROM judged GROUP BY ALL"""
+        SELECT week, patient_key, [p FOR p IN named IF p IN allowed AND p NOT IN excluded] AS kept,
+               each_day_is_right AND (list_has_all(proposed, kept) OR list_has_all(kept, proposed))
+               AND coalesce(len(proposed) <= weeks.protocols, true) AND coalesce(longest <= seconds, true)
+               AND (NOT protocols_all_week OR dose.protocols = least(weeks.protocols, list_sum(per_day)))
+               AND (NOT seconds_all_week OR shortest = seconds) AS holds
+        FROM weeks JOIN plans USING (week, patient_key) JOIN due_patients USING (week, patient_key)
+        JOIN weekly_doses dose USING (week, patient_key), (SELECT list(protocol_id) AS allowed FROM allowed_protocols)"""

@@ -36,7 +36,7 @@ def ancestors(table: Table) -> set[Table]:
 
 def code_versions() -> str:
     """As the JSON that is kept with each revision."""
-    versions = {table.name: getattr(table, "code_version", "1") for table in (*INPUT_TABLES, *all_assets())}
+    versions = {each.name: each.code_version for each in (*INPUT_TABLES, *all_assets())}
     return json.dumps(versions, sort_keys=True, separators=(",", ":"))
 
 

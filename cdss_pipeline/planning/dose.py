@@ -51,6 +51,7 @@ def weekly_dose(prescribed: Said, ordered: Said, off: Mask, settings: Settings) 
     places = per_day.sum(axis=1).astype(np.int32)
 
     lower = [
+        off & (np.fmax(standard.per_day, prescribed.per_day) > 0),
         ordered.protocols < np.fmax(standard.protocols, prescribed.protocols),
         ordered.per_day < np.fmax(standard.per_day, prescribed.per_day),
         ordered.seconds < np.fmax(standard.seconds, prescribed.seconds),
@@ -63,7 +64,7 @@ def weekly_dose(prescribed: Said, ordered: Said, off: Mask, settings: Settings) 
         protocols_from=np.where(places < protocols, per_day_from, protocols_from),
         per_day_from=per_day_from,
         seconds_from=seconds_from,
-        reduced_by_order=np.count_nonzero(np.hstack([off, *lower]), axis=1) > 0,
+        reduced_by_order=np.count_nonzero(np.hstack(lower), axis=1) > 0,
     )
 
 

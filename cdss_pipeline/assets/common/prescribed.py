@@ -39,9 +39,6 @@ def _query(context: Context) -> str:
         number(context.weeks.last),
     )
     length = f"coalesce(session_seconds, {context.settings.session_seconds})"
-    each_weekday_once = " + ".join(
-        f"coalesce(min(CASE WHEN standing AND weekday = {day} THEN {length} END), 0)" for day in range(7)
-    )
     return f"""
         WITH anchored AS MATERIALIZED (
             SELECT patient_key, {context.anchor_offset} AS anchor, epoch_us({_FIRST_MONDAY} + anchor) AS origin,
@@ -91,10 +88,13 @@ def _query(context: Context) -> str:
                ({_FIRST_MONDAY} + anchor + (max(last_end) // {_DAY})::INTEGER) AS ended_on,
                bool_or(standing) AS standing, bool_or(standing AND runs_on) AS standing_runs_on,
                coalesce(bit_or(CASE WHEN standing THEN day_bit END), 0) AS standing_days_bits,
-               min(CASE WHEN standing THEN session_seconds END) AS shortest, {each_weekday_once} AS standing_seconds,
+               min(CASE WHEN standing THEN session_seconds END) AS shortest,
+               count_if(standing AND weekday IS NOT NULL)::INTEGER AS standing_sessions,
+               sum(CASE WHEN standing AND weekday IS NOT NULL THEN {length} END)::BIGINT AS standing_seconds,
                -- The week's last prescription ended over 24 hours early, and this one before its weekday came.
                bool_or(counts AND week_ends - latest_end > {_DAY} AND finishes <= its_day) AS all_stopped,
                coalesce(bit_or(CASE WHEN due THEN day_bit END), 0) AS due_days_bits,
+               count_if(due)::INTEGER AS due_sessions,
                sum(CASE WHEN due THEN {length} END)::BIGINT AS due_seconds,
                min(CASE WHEN due THEN session_seconds END) AS shortest_due,
                max(CASE WHEN due THEN session_seconds END) AS longest_due
