@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 
 from benchmarks.cohorts import NEXT_WEEK, Cohort
-from benchmarks.measure import Bench, Timing, folder_bytes, timed
+from benchmarks.database import database
+from benchmarks.everyday import small_year, year
+from benchmarks.measure import Bench, Timing, timed
 from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline.weeks import ONE_WEEK, Weeks
-from cdss_pipeline_tests import mariadb
 from cdss_pipeline_tests.processes import CDSS, running_ui, wait_for
 
 CLINIC, NETWORK = Cohort(200, 12, "csv"), Cohort(10_000, 26)
@@ -25,14 +26,13 @@ def python(code):
 
 
 def targets(bench):
-    imports = "import dagster, duckdb, pandas"
+    imports = "import dagster, duckdb, pandas, scipy.signal"
     bench.compare("200 × 12, CSV, one week", lambda: bench.run(CLINIC), lambda: python(imports), "4 ×, 1 GB")
     bench.compare("Report, 200 patients", lambda: bench.cdss("report", "--out", bench.folder / "report"), target="3 s")
     bench.compare("`cdss --help`", lambda: timed(*CDSS, "--help"), target="0.3 s")
     against_floor(bench, "10,000 × 26, Parquet, one week", NETWORK, "5 ×, 4 GB")
-    against_floor(bench, "10,000 × 26, CSV, one week", Cohort(10_000, 26, "csv"), "4 ×, 4 GB")
+    against_floor(bench, "The same, open-ended prescriptions", Cohort(10_000, 26, open_ended=True), "5 ×")
     against_floor(bench, "10,000 × 26, all 26 weeks", NETWORK, "12 ×, 4 GB", ALL_26.first, ALL_26.last)
-    bench.compare("`cdss explain` in that home", lambda: bench.cdss("explain", "6000"), target="1.5 s")
 
 
 def against_floor(bench, case, cohort, target="", *weeks, repeats=None):
@@ -42,14 +42,15 @@ def against_floor(bench, case, cohort, target="", *weeks, repeats=None):
 def scale(bench):
     large = Cohort(100_000, 26)
     case = "100,000 × 26, one week, against 10,000"
-    bench.compare(case, lambda: bench.run(large), lambda: bench.run(NETWORK), "12 ×, 8 GB", repeats=1)
+    bench.compare(case, lambda: bench.run(large), lambda: bench.run(NETWORK), "8 ×, 4.6 GB", repeats=1)
 
 
 def shapes(bench):
     years = Cohort(1_000, 260)
     for case, cohort, *weeks in (
         ("One patient, ten years", Cohort(1, 520)),
-        ("10,000 × 26, open-ended prescriptions", Cohort(10_000, 26, open_ended=True)),
+        ("10,000 × 26, CSV", Cohort(10_000, 26, "csv")),
+        ("10,000 × 26, with stopped games and orders", Cohort(10_000, 26, eventful=True)),
         ("10,000 × 26, shuffled rows and text ids", Cohort(10_000, 26, shuffled=True)),
         ("10,000 × 26, 500 protocols", Cohort(10_000, 26, protocols=500)),
         ("1,000 × 260, one week", years),
@@ -58,37 +59,13 @@ def shapes(bench):
         against_floor(bench, case, cohort, "", *weeks, repeats=1)
 
 
-def full_home(bench):
-    full = bench.folder / "full"
-    bench.run(NETWORK, ALL_26.first, ALL_26.last)
-    bench.home.rename(full)
-
-    def add_week():
-        shutil.rmtree(bench.home)
-        shutil.copytree(full, bench.home)
-        os.sync()
-        return bench.run(NETWORK, empty_home=False)
-
-    case = "Week 27 in a home with 26, against an empty home"
-    bench.compare(case, add_week, lambda: bench.run(NETWORK), "1.5 ×", repeats=1)
-    bench.compare("`cdss status` on that home", lambda: bench.cdss("status"), repeats=1)
-    cohort = Cohort(1_000, 26)
-    bench.run(cohort, ALL_26.first, ALL_26.last)
-    before = folder_bytes(bench.home)
-    for rerun in range(20):
-        bench.run(cohort, ALL_26.last if rerun % 2 else ALL_26.first, ALL_26.last, empty_home=False)
-    print(
-        f"| Size of a 1,000 × 26 home after twenty reruns | | | {folder_bytes(bench.home) / before:.3f} × | 1.1 × | |"
-    )
-
-
 def ui(bench):
     def backfill():
         shutil.rmtree(bench.home)
         with running_ui(
             bench.data(NETWORK), bench.home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as server:
-            # The sensor's first run is not part of it. It fails, as this export ends long before today.
+            # The sensor's first run is not part of it.
             wait_for(lambda: server.finished("dagster/sensor_name"), "the sensor's run")
             server.backfill(ALL_26)
             while not (runs := server.finished("dagster/backfill")):
@@ -111,57 +88,7 @@ reference_tables(pathlib.Path({str(bench.data(CLINIC))!r}), Settings(), [{NEXT_W
     bench.compare(case, lambda: python(code), lambda: bench.run(CLINIC), repeats=1)
 
 
-def database(bench):
-    if not mariadb.SERVER:
-        print("| MariaDB is not installed, so it is not measured | | | | | |")
-        return
-    cohort = Cohort(1_000, 12, "csv")
-    (folder := bench.folder / "mariadb").mkdir()
-    with mariadb.mariadb_server(folder) as port:
-        rgs = mariadb.Rgs.create(port)
-        rgs.load(bench.data(cohort))
-        os.environ[URL_VARIABLE] = rgs.url
-        login = ["--no-defaults", "-h127.0.0.1", f"-P{port}", "-urgs", f"-p{mariadb.PASSWORD}"]
-        tables = (
-            "clinical_trials",
-            "prescription_plus",
-            "session_plus",
-            "recording_plus",
-            "difficulty_modulators_plus",
-        )
-        everything = ";".join(f"SELECT * FROM {table}" for table in tables)
-
-        def read():
-            from cdss_pipeline.settings import Settings
-            from cdss_pipeline.sources.rgs.snapshot import read_rgs
-
-            start = time.perf_counter()
-            read_rgs(Settings())
-            return Timing(time.perf_counter() - start)
-
-        def client_read():
-            return timed("mariadb", *login, "--quick", rgs.name, "-e", everything)
-
-        bench.compare("Reading 1,000 × 12 from MariaDB, against its client", read, client_read, "3 ×")
-        bench.compare("The whole `cdss run` from MariaDB", lambda: bench.run(cohort), repeats=1)
-        bench.cdss("stage", "--week", NEXT_WEEK)
-        staged, dump = ("prescription_staging", "recsys_metrics"), folder / "staged.sql"
-        timed("mariadb-dump", *login, "--compact", "--no-create-info", f"--result-file={dump}", rgs.name, *staged)
-
-        def emptied(write):
-            rgs.execute(*(f"TRUNCATE {table}" for table in staged))
-            return write()
-
-        bench.compare(
-            "`cdss stage` of their week, against the client",
-            lambda: emptied(lambda: bench.cdss("stage", "--week", NEXT_WEEK)),
-            lambda: emptied(lambda: timed("mariadb", *login, rgs.name, "-e", f"source {dump}")),
-            "3 ×",
-        )
-        del os.environ[URL_VARIABLE]
-
-
-GROUPS = {group.__name__: group for group in (targets, database, scale, reference, shapes, ui, full_home)}
+GROUPS = {group.__name__: group for group in (targets, year, small_year, scale, shapes, database, reference, ui)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; default: all")

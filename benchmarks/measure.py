@@ -20,18 +20,17 @@ class Timing:
     gigabytes: float = 0
 
 
-def timed(*command, **options):
+def timed(*command, exits=(0,), **options):
     start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in exits:
         raise SystemExit(f"This failed: {command}")
     return Timing(time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
 
 
 def folder_bytes(folder):
-    files = {path.stat().st_ino: path.stat().st_size for path in folder.rglob("*") if "dagster" not in path.parts}
-    return sum(files.values())
+    return sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
 
 
 @dataclass

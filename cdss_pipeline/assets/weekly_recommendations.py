@@ -114,7 +114,8 @@ def orders_are_obeyed(context: Context) -> str:
         ), weeks AS (
             SELECT week, patient_key, flatten(list(keep)) AS named,
                    bool_and(that_day = 0
-                            OR NOT off AND that_day = least(coalesce(protocols_per_day, that_day), size)) AS each_day_is_right,
+                            OR NOT off AND that_day = least(coalesce(protocols_per_day, that_day), size))
+                       AS each_day_is_right,
                    min(protocols_per_week) AS protocols, count(protocols_per_week) = 7 AS protocols_all_week,
                    min(session_seconds) AS seconds, count(session_seconds) = 7 AS seconds_all_week
             FROM (SELECT *, len([d FOR d IN sessions IF d = weekday]) AS that_day, len(proposed) AS size
@@ -127,4 +128,5 @@ def orders_are_obeyed(context: Context) -> str:
                AND (NOT protocols_all_week OR dose.protocols = least(weeks.protocols, list_sum(per_day)))
                AND (NOT seconds_all_week OR shortest = seconds) AS holds
         FROM weeks JOIN plans USING (week, patient_key) JOIN due_patients USING (week, patient_key)
-        JOIN weekly_doses dose USING (week, patient_key), (SELECT list(protocol_id) AS allowed FROM allowed_protocols)"""
+        JOIN weekly_doses dose USING (week, patient_key),
+             (SELECT list(protocol_id) AS allowed FROM allowed_protocols)"""
