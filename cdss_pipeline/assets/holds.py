@@ -1,6 +1,7 @@
 """Who gets no plan, and why."""
 
 from cdss_pipeline.arrays import Mask
+from cdss_pipeline.assets.doubted_patients import doubted_patients
 from cdss_pipeline.assets.due_patients import due_patients
 from cdss_pipeline.assets.stopped_protocols import stopped_protocols
 from cdss_pipeline.assets.weekly_doses import weekly_doses
@@ -21,9 +22,15 @@ REASON = Column("reason", "VARCHAR", "Why the patient is held or paused")
         Column("paused", "BOOLEAN", "Whether an order pauses them; otherwise they are held").of(
             "weekly_doses.days_off"
         ),
-        REASON.of("rejected_rows.reason", "due_patients.deficits", "due_patients.excluded", "weekly_doses.protocols"),
+        REASON.of(
+            "rejected_rows.reason",
+            "doubted_patients.reason",
+            "due_patients.deficits",
+            "due_patients.excluded",
+            "weekly_doses.protocols",
+        ),
     ],
-    deps=[due_patients, weekly_doses, stopped_protocols, REJECTED_ROWS, SUBSCALES],
+    deps=[due_patients, doubted_patients, weekly_doses, stopped_protocols, REJECTED_ROWS, SUBSCALES],
     group="plans",
     code_version="1",
     figures={"held": "count_if(NOT paused)", "paused": "count_if(paused)"},
@@ -31,8 +38,8 @@ REASON = Column("reason", "VARCHAR", "Why the patient is held or paused")
 def holds(context: Context) -> str:
     """A patient is paused when orders leave no day for therapy.
 
-    They are held with a rejected row, with no protocol that could be proposed, with no therapy day, or with fewer than
-    two subscales measured.
+    They are held with a rejected row, by a doubt, with no protocol that could be proposed, with no therapy day, or
+    with fewer than two subscales measured.
     """
     allowed = len(context.protocols)
     return f"""
@@ -48,6 +55,7 @@ def holds(context: Context) -> str:
             SELECT week, patient_key, protocols = 0 AND days_off <> [] AS paused,
                    CASE WHEN paused THEN 'an order leaves no day for therapy'
                         WHEN rejection IS NOT NULL THEN 'a row was rejected: ' || rejection
+                        WHEN doubt IS NOT NULL THEN 'the input is doubted: ' || doubt
                         WHEN len(excluded) = {allowed} THEN 'every protocol is excluded'
                         WHEN len(excluded) + resting = {allowed} THEN 'every available protocol rests, having been stopped'
                         WHEN deficits IS NULL THEN 'no clinical scores yet'
@@ -57,6 +65,7 @@ def holds(context: Context) -> str:
                    END AS reason
             FROM due_patients JOIN weekly_doses USING (week, patient_key)
             LEFT JOIN rejections USING (week, patient_key) LEFT JOIN rests USING (week, patient_key)
+            LEFT JOIN (SELECT week, patient_key, reason AS doubt FROM doubted_patients) USING (week, patient_key)
         )
         FROM judged WHERE reason IS NOT NULL ORDER BY patient_key, week"""
 

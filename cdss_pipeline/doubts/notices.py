@@ -1,0 +1,20 @@
+"""What the reader of a published week must know of the doubts that stood."""
+
+from collections.abc import Collection
+from datetime import date
+
+from cdss_pipeline.doubts.doubt import Doubt, told
+from cdss_pipeline.warehouse.doubt_tables import OPEN_DOUBTS, stored
+from cdss_pipeline.warehouse.results import Results
+
+
+def notices(
+    results: Results, week: date, *, sites: Collection[str] = (), clinicians: Collection[str] = ()
+) -> list[str]:
+    """Sentences for the top of the cohort page. Given sites or clinicians, they name only those patients."""
+    doubts = [
+        Doubt(**row)
+        for row in stored(results, OPEN_DOUBTS, f"coalesce(week = DATE '{week}', true)")
+        if (not sites or row["site"] in sites) and (not clinicians or row["clinician"] in clinicians)
+    ]
+    return [" ".join(paragraph.split()) for paragraph in told(doubts)]
