@@ -39,8 +39,7 @@ RULES: Sequence[Callable[[Context], Iterable[Doubt]]] = (
     key=[],
     columns=[
         *OPEN_DOUBTS.columns,
-        Column("since", "DATE", "The first day that it concerns; NULL is open"),
-        Column("until", "DATE", "The last day that it concerns; NULL is open"),
+        Column("until", "DATE", "The last day of enrolment of a patient who is gone"),
         Column("accepted", "BOOLEAN", "Whether `cdss accept` has recorded it as a true fact"),
     ],
     deps=[table for table in inputs.INPUT_TABLES if table is not inputs.SUBSCALES],

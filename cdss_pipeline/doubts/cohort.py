@@ -9,12 +9,10 @@ from cdss_pipeline.sources.rejections import DESCRIBED
 
 def concerned(context: Context, doubts: str) -> str:
     """A query for the standing doubts about single patients, once for each `week` that they concern."""
-    last_day = 12 if context.settings.week_anchor == "enrolment" else 6  # Of a plan that starts in the week.
     return f"""
         SELECT weeks.week, doubt.* EXCLUDE (week)
         FROM {doubts} doubt JOIN ({context.mondays}) weeks ON coalesce(doubt.week = weeks.week, true)
-        WHERE patient_id IS NOT NULL AND NOT accepted AND kind <> 'cohort'
-          AND coalesce(since <= weeks.week + {last_day}, true) AND coalesce(until >= weeks.week, true)"""
+        WHERE patient_id IS NOT NULL AND NOT accepted AND kind <> 'cohort' AND coalesce(until >= weeks.week, true)"""
 
 
 def many_patients_lost(context: Context) -> Iterator[Doubt]:

@@ -25,7 +25,6 @@ class Doubt:
     patient_id: str | None = None
     week: date | None = None
     size: float = 0
-    since: date | None = None
     until: date | None = None
     site: str | None = None
     clinician: str | None = None

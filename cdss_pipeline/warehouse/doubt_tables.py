@@ -57,5 +57,6 @@ def stored_in(home: Home | None, table: Table, condition: str = "true") -> list[
         return stored(results, table, condition)
 
 
-def acceptance_count(home: Home) -> int:
-    return len(stored_in(home, ACCEPTANCES))
+def accepted_mark(home: Home) -> str:
+    """It changes with each acceptance, and with nothing that a run does."""
+    return str(len(stored_in(home, ACCEPTANCES)))
