@@ -1,42 +1,115 @@
 """`cdss status`."""
 
+import json
 from argparse import Namespace
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from pathlib import Path
 
+from cdss_pipeline.assets.doubted_patients import doubted_patients
 from cdss_pipeline.cli.console import say, say_table
-from cdss_pipeline.engine.status import week_statuses, weeks_in_force
+from cdss_pipeline.cli.survey import doubts_in, open_weeks
+from cdss_pipeline.doubts.doubt import HOW_TO_ACCEPT, Doubt, told
+from cdss_pipeline.engine.attempts import failed_weeks
+from cdss_pipeline.engine.run import scratch_run
+from cdss_pipeline.engine.status import WeekStatus, week_statuses, weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
+from cdss_pipeline.messages import listed
 from cdss_pipeline.settings import load_settings
-from cdss_pipeline.standalone.instance import failed_weeks
-from cdss_pipeline.warehouse.results import published_weeks
-from cdss_pipeline.weeks import ONE_WEEK
+from cdss_pipeline.warehouse.doubt_tables import stored_in
+from cdss_pipeline.warehouse.results import Record, published_weeks
+from cdss_pipeline.weeks import ONE_WEEK, consecutive
 
 RECENT = 4 * ONE_WEEK  # An old week that cannot be computed must not sound the alarm for ever.
 
 
+@dataclass
+class Status:
+    home: Path
+    data: Path
+    failures: dict[date, str]
+    weeks: list[WeekStatus] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    held_by_doubt: list[Record] = field(default_factory=list)
+    needs_a_person: list[str] = field(default_factory=list)
+
+
 def main(options: Namespace) -> int:
     home = Home(options.home)
-    data = options.data or home.require_runs()
-    failed, published = failed_weeks(home), published_weeks(home)
+    status = Status(home.path, options.data or home.require_runs(), failed_weeks(home))
     try:
-        statuses = week_statuses(data, home, failed)
-    except CdssError:
-        known = dict.fromkeys((row["week"] for row in published), "published") | dict.fromkeys(failed, "failed")
-        if known:
-            say_table(sorted(known.items()))
-            say("Whether these weeks are current cannot be told, because the input cannot be read:")
+        _look(status, home)
+    except CdssError as error:
+        status.needs_a_person = [str(error)]
+        if options.json:
+            _say_json(status, home)
+        elif known := _known_weeks(status, home):
+            say_table(known)
+            say("Whether these weeks are current cannot be told:")
         raise
-    say(f"{home.path}, against {data}")
-    say_table([(status.week, status.state, status.why) for status in statuses])
-    states = {status.week: status.state for status in statuses}
-    if {"outdated", "failed"} & set(states.values()):
+    if options.json:
+        _say_json(status, home)
+    else:
+        _say_text(status)
+    return int(options.check and bool(status.needs_a_person))
+
+
+def _look(status: Status, home: Home) -> None:
+    settings = load_settings(status.data)
+    in_force = weeks_in_force(settings)
+    with scratch_run(status.data, settings, home) as run:
+        run.read_inputs().findings.raise_errors()
+        status.doubts = doubts_in(run, open_weeks(run))
+        status.weeks = week_statuses(status.data, home, status.failures)
+    held = stored_in(home, doubted_patients, f"{in_force.sql} ORDER BY ALL")
+    status.held_by_doubt = held
+    status.needs_a_person = [
+        *(
+            f"week {each.week} is {each.state}"
+            for each in status.weeks
+            if each.state != "current"
+            and (each.week in in_force or (each.state == "failed" and each.week > in_force.last - RECENT))
+        ),
+        *["the input is doubted"] * bool(status.doubts),
+        *[f"held by a doubt: {listed(dict.fromkeys(row['patient_id'] for row in held))}"] * bool(held),
+    ]
+
+
+def _known_weeks(status: Status, home: Home) -> list[tuple[date, str]]:
+    published = dict.fromkeys((row["week"] for row in published_weeks(home)), "published")
+    return sorted((published | dict.fromkeys(status.failures, "failed")).items())
+
+
+def _say_text(status: Status) -> None:
+    say(f"{status.home}, against {status.data}")
+    say_table([(each.week, each.state, each.why) for each in status.weeks])
+    for reason in dict.fromkeys(status.failures.values()):
+        weeks = consecutive(week for week, its_reason in status.failures.items() if its_reason == reason)
+        say(f"Why {listed(weeks)} failed:", *(f"  {line}" for line in reason.splitlines()))
+    if status.doubts:
+        say("Doubted input:", *told(status.doubts), HOW_TO_ACCEPT)
+    states = {each.state for each in status.weeks}
+    if {"outdated", "failed"} & states:
         say("To recompute them: cdss run DATA --outdated")
-    if "failed" in states.values():
-        say("A failed run's page in `cdss ui` has its cause.")
-    if "missing" in states.values():
+    if "missing" in states:
         say("To fill a gap: cdss run DATA --from DATE --to DATE")
-    in_force = weeks_in_force(load_settings(data))
-    recently_failed = any(week > in_force.last - RECENT for week in failed)
-    return int(
-        options.check and (recently_failed or any(states.get(week, "current") != "current" for week in in_force))
-    )
+    if status.needs_a_person:
+        say(f"Needs a person: {'; '.join(status.needs_a_person)}.")
+
+
+def _say_json(status: Status, home: Home) -> None:
+    weeks = [asdict(each) for each in status.weeks] or [
+        {"week": week, "state": state} for week, state in _known_weeks(status, home)
+    ]
+    shown = ("kind", "input_table", "patient_id", "week", "refuses", "seen", "advice")
+    content = {
+        "home": status.home,
+        "data": status.data,
+        "ok": not status.needs_a_person,
+        "needs_a_person": status.needs_a_person,
+        "weeks": [each | {"failure": status.failures.get(each["week"])} for each in weeks],
+        "doubts": [{name: getattr(doubt, name) for name in shown} for doubt in status.doubts],
+        "held_by_doubt": status.held_by_doubt,
+    }
+    say(json.dumps(content, indent=2, default=str))

@@ -2,46 +2,66 @@
 
 from argparse import Namespace
 
-from cdss_pipeline.assets.holds import holds
 from cdss_pipeline.cli.console import say
-from cdss_pipeline.engine.run import scratch_run
+from cdss_pipeline.cli.survey import doubts_in, weeks_to_judge
+from cdss_pipeline.doubts.doubt import HOW_TO_ACCEPT, told
+from cdss_pipeline.engine.run import Run, scratch_run
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.messages import counted
+from cdss_pipeline.home import Home
+from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.findings import Finding
 from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.weeks import consecutive
 
 
 def main(options: Namespace) -> int:
+    if home := options.home and Home(options.home):
+        home.require_runs()
     settings, found = Settings(), []
     try:
         settings = load_settings(options.data)
     except CdssError as error:
         if not options.data.is_dir():
             raise
-        found.append(
-            Finding("settings", "error", str(error))
-        )  # The files are still worth checking, under the defaults.
-    with scratch_run(options.data, settings) as run:
-        snapshot = run.read_inputs()
-        for finding in found + snapshot.findings.found:
+        # The files are still worth checking, under the defaults.
+        found.append(Finding("settings", "error", str(error)))
+    with scratch_run(options.data, settings, home) as run:
+        found += run.read_inputs().findings.found
+        for finding in found:
             say(f"{finding.severity.title()}: {finding.message}", *(f"  {row}" for row in finding.rows))
-        if found or snapshot.findings.messages("error"):
+        if any(finding.severity == "error" for finding in found):
             say("A run would be refused.")
             return 1
-        sizes = (
-            counted(scalar(run.db, f"SELECT count(*) FROM {noun}s"), noun)
-            for noun in ("patient", "protocol", "prescription", "session", "exclusion")
-        )
-        say(f"Read {', '.join(sizes)}. Newest session: {snapshot.newest_session or 'none'}.")
-        allowed = scalar(run.db, "SELECT count(*) FROM protocols WHERE allowed")
-        say(f"{counted(allowed, 'protocol')} may be proposed.")
-        try:
-            run.compute([holds])
-        except CdssError as error:
-            say(f"Warning: earlier weeks can be run, but the current one would be blocked.\n{error}")
-        if scalar(run.db, "SELECT count(*) FROM rejected_rows"):
-            say("A run would go ahead, and hold or flag the patients whose rows are rejected.")
-            return 1
-    say("The input is sound.")
-    return 0
+        _say_sizes(run)
+        return _say_verdict(run)
+
+
+def _say_sizes(run: Run) -> None:
+    sizes = (
+        counted(scalar(run.db, f"SELECT count(*) FROM {noun}s"), noun)
+        for noun in ("patient", "protocol", "prescription", "session", "exclusion", "order")
+    )
+    say(f"Read {', '.join(sizes)}. Newest session: {run.read_inputs().newest_session or 'none'}.")
+    say(f"{counted(scalar(run.db, 'SELECT count(*) FROM protocols WHERE allowed'), 'protocol')} may be proposed.")
+
+
+def _say_verdict(run: Run) -> int:
+    weeks = weeks_to_judge(run)
+    raised = doubts_in(run, weeks)
+    against = (
+        f"against what {run.home.path} last believed" if run.home else "alone; --home also finds what has vanished"
+    )
+    say(f"Judged for {listed(consecutive(weeks))}, {against}.")
+    if raised:
+        say("Doubted input:", *told(raised, most=None), HOW_TO_ACCEPT)
+    if any(doubt.refuses for doubt in raised):
+        say("A run would be refused.")
+    elif raised:
+        say("A run would go ahead, with no plan for the patients who are doubted.")
+    elif scalar(run.db, "SELECT count(*) FROM rejected_rows"):
+        say("A run would go ahead, and hold or flag the patients whose rows are rejected.")
+    else:
+        say("The input is sound.")
+        return 0
+    return 1

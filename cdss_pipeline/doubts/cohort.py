@@ -6,6 +6,8 @@ from cdss_pipeline.doubts.doubt import Doubt, many
 from cdss_pipeline.engine.context import Context
 from cdss_pipeline.sources.rejections import DESCRIBED
 
+BY_A_DOUBT = "doubted"
+
 
 def concerned(context: Context, doubts: str) -> str:
     """A query for the standing doubts about single patients, once for each `week` that they concern."""
@@ -19,7 +21,7 @@ def many_patients_lost(context: Context) -> Iterator[Doubt]:
     """Reads `enrolled` and `raised`. It gives a doubt for each patient, so that accepting these does not accept the next one."""
     lost = context.db.execute(
         f"""WITH weeks AS ({context.mondays}), concerned AS ({concerned(context, "raised")}), rejections AS (
-            SELECT *, 'a row was rejected: ' || {DESCRIBED} AS cause, 'rejected ' || "column" AS subject
+            SELECT *, 'a row was rejected: ' || {DESCRIBED} AS cause, concat_ws(' ', 'rejected', "column", value) AS subject
             FROM rejected_rows WHERE input_table <> 'sessions'
         ), lost AS (
             SELECT week, patient_id, input_table, subject, cause, false AS unlisted
@@ -28,7 +30,7 @@ def many_patients_lost(context: Context) -> Iterator[Doubt]:
             SELECT DISTINCT ON (week, file, row) week, NULL, input_table, subject, cause, true
             FROM rejections, weeks WHERE input_table = 'patients' AND patient_id IS NULL
             UNION ALL
-            SELECT week, patient_id, input_table, 'doubted', NULL, enrolled.patient_key IS NULL AS unlisted
+            SELECT week, patient_id, input_table, '{BY_A_DOUBT}', NULL, enrolled.patient_key IS NULL AS unlisted
             FROM concerned LEFT JOIN enrolled USING (week, patient_id) WHERE NOT unlisted OR input_table = 'patients'
         ), sizes AS (
             SELECT week, count(DISTINCT patient_id) + count(*) - count(patient_id) AS patients,
