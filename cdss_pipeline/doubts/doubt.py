@@ -42,9 +42,9 @@ def many(patients: int, cohort: int) -> bool:
 
 
 def told(doubts: Iterable[Doubt], *, advice: bool = True, most: int | None = 6) -> list[str]:
-    """A paragraph for each cause, those that refuse a run first, with at most `most` different sightings."""
+    """A paragraph for each cause, whole tables first, with at most `most` different sightings."""
     causes: dict[str, dict[str, list[Doubt]]] = {}
-    for doubt in sorted(doubts, key=lambda doubt: (not doubt.refuses, doubt.kind == "cohort")):
+    for doubt in sorted(doubts, key=lambda doubt: (doubt.kind == "cohort", not doubt.refuses)):
         causes.setdefault(doubt.advice, {}).setdefault(doubt.seen, []).append(doubt)
     paragraphs = []
     for cause, sightings in causes.items():
