@@ -13,7 +13,7 @@ JUDGED = {
     "shortened": (3, 6, 6, 12, False),
     "one shorter and one longer": (3, 6, 6, 30, False),
     "with a diagnostic": (4, 7, 6, 31, False),
-    "one game twice in a day": (3, 6, 6, 35, False),
+    "one game twice in a day": (3, 7, 6, 35, False),
     "a day later": (3, 6, 2, 30, False),
     "ended on Wednesday morning": (3, 4, 4, 20, False),
     "nothing": (0, 0, 0, 0, False),

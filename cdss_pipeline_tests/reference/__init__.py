@@ -85,10 +85,10 @@ def patient_week(patient, start, allowed, attributes, similar, settings):
         yield "swap_decisions", row
 
     replaces = {substitute: protocol for protocol, (*_, substitute) in decisions.items()}
-    planned = {}
+    planned = []
     for protocol, days in lay_out(plan, ranked(scores), dose.per_day).items():
         seconds = dose.length(replaces.get(protocol, protocol))
-        planned |= {(protocol, day): seconds for day in days}
+        planned += [(day, seconds) for day in days]
         row = {"protocol_id": protocol, "days": sorted(days), "replaces": replaces.get(protocol)}
         yield "weekly_recommendations", row | {"session_seconds": seconds}
 
@@ -109,8 +109,8 @@ def patient_week(patient, start, allowed, attributes, similar, settings):
         "flags": sorted(flag for flag in raised if raised[flag]),
         "prior_sessions": len(prior),
         "planned_sessions": len(planned),
-        "prior_minutes": sum(prior.values()) / 60,
-        "planned_minutes": sum(planned.values()) / 60,
+        "prior_minutes": flags.total_seconds(prior) / 60,
+        "planned_minutes": flags.total_seconds(planned) / 60,
     }
     yield "patient_weeks", row
 

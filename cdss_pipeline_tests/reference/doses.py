@@ -77,6 +77,8 @@ def with_orders(dose, orders, dates):
 def orders_ask_for_less(dose, orders, dates):
     for date in dates:
         otherwise = {"per_week": dose.protocols, "per_day": dose.per_day[date.weekday()], "seconds": dose.seconds or 0}
-        if is_off(orders, date) or any((ordered_number(orders, date, name) or n) < n for name, n in otherwise.items()):
+        if is_off(orders, date) and otherwise["per_day"]:
+            return True
+        if any((ordered_number(orders, date, name) or n) < n for name, n in otherwise.items()):
             return True
     return False

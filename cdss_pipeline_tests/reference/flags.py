@@ -4,23 +4,24 @@ from cdss_pipeline_tests.reference.inputs import DAY
 
 
 def prescribed_load(week, settings):
-    """Seconds by protocol and weekday."""
-    load = {}
-    for p in week.standing if week else []:
-        if p.weekday is not None:
-            load.setdefault((p.protocol, p.weekday), []).append(p.seconds or settings.session_seconds)
-    return {session: min(lengths) for session, lengths in load.items()}
+    """Each session's weekday and seconds."""
+    standing = week.standing if week else []
+    return [(p.weekday, p.seconds or settings.session_seconds) for p in standing if p.weekday is not None]
+
+
+def total_seconds(sessions):
+    return sum(seconds for _, seconds in sessions)
 
 
 def load_increase(planned, prior):
-    new_days = {day for _, day in planned} - {day for _, day in prior}
-    return bool(prior) and (100 * sum(planned.values()) > 105 * sum(prior.values()) or bool(new_days))
+    new_days = {day for day, _ in planned} - {day for day, _ in prior}
+    return bool(prior) and (100 * total_seconds(planned) > 105 * total_seconds(prior) or bool(new_days))
 
 
 def fewer_minutes(planned, prior, settings):
     per_day = min(settings.protocols_per_day, settings.protocols_per_week)
     standard = per_day * settings.days_per_week * settings.session_seconds
-    return 100 * sum(planned.values()) < 95 * max(standard, sum(prior.values()))
+    return 100 * total_seconds(planned) < 95 * max(standard, total_seconds(prior))
 
 
 def all_stopped(week, orders):

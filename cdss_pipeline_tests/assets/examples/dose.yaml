@@ -43,7 +43,7 @@ A game with no weekday counts as a game, and is given a day:
     - {game: 2, days: ""}
   plan: {1: Mon, 2: Tue}
 
-A game prescribed twice on a day counts once:
+A game prescribed twice on a day is one game of that day:
   prescribed:
     - {game: 1, days: Mon Mon}
     - {game: 2, days: Tue}

@@ -82,6 +82,13 @@ Just beyond it is:
     - {game: 2, days: Mon Tue Wed, seconds: 316}
   flags: [reduced_dose]
 
+A game that was prescribed twice a day had twice the minutes:
+  prescribed:
+    - {game: 1, days: Mon Mon Tue Tue Wed Wed}
+    - {game: 2, days: Mon Mon Tue Tue Wed Wed}
+  minutes: {prior: 60, planned: 30}
+  flags: [reduced_dose]
+
 A reduction that was ordered is not flagged:
   usual: [1]
   orders:
@@ -89,11 +96,11 @@ A reduction that was ordered is not flagged:
   minutes: {prior: 30, planned: 12}
   flags: []
 
-An order to keep a game explains no reduction:
+An order for more, for a day off that was free anyway, or to keep a game explains no reduction:
   prescribed:
     - {game: 1, days: Mon}
   orders:
-    - {keep: 1}
+    - {session_seconds: 310, days_off: Sun, keep: 1}
   flags: [reduced_dose]
 
 Everything was ended early, and a day never came:
