@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cdss_pipeline.assets.common.prescribed import prescribed_weeks, reach
+from cdss_pipeline.assets.common.prescribed import read_prescribed, reach
 from cdss_pipeline.assets.patient_weeks import patient_weeks
 from cdss_pipeline.assets.weekly_recommendations import weekly_recommendations
 from cdss_pipeline.engine.asset import publication_asset
@@ -71,10 +71,11 @@ def concordance(db: Db, context: Context) -> None:
     A patient who has left the input keeps their rows, since nothing is known any more of what they were prescribed.
     """
     weeks = reach(context)
+    read_prescribed(context)
     db.execute(
         f"""CREATE OR REPLACE TEMP TABLE proposals AS {_proposals(context, weeks)};
         CREATE OR REPLACE TEMP TABLE judged ({concordance.definition});
-        INSERT INTO judged BY NAME {_judged(weeks, prescribed_weeks(context))};
+        INSERT INTO judged BY NAME {_judged(weeks)};
 
         CREATE OR REPLACE TEMP TABLE outdated AS
         SELECT {concordance.names} FROM draft.concordance SEMI JOIN judged USING (week, patient_id) WHERE {weeks.sql}
@@ -119,7 +120,7 @@ def _proposals(context: Context, weeks: Weeks) -> str:
         WHERE plan_id IS NOT NULL AND plan_end < DATE '{context.today}'"""
 
 
-def _judged(weeks: Weeks, prescribed: str) -> str:
+def _judged(weeks: Weeks) -> str:
     return f"""
         WITH proposed AS (
             SELECT proposal, protocol_id, session_seconds,
@@ -130,7 +131,7 @@ def _judged(weeks: Weeks, prescribed: str) -> str:
             JOIN proposals USING (week, patient_id, stored_as) WHERE len(proposed_days) > 0
         ), due AS (
             SELECT proposal, protocol_id, due_days_bits, due_sessions, due_seconds, shortest_due, longest_due
-            FROM {prescribed} JOIN proposals USING (week, patient_key) WHERE due_days_bits > 0
+            FROM prescribed_protocols JOIN proposals USING (week, patient_key) WHERE due_days_bits > 0
         ), paired AS (
             SELECT *, CASE WHEN due_days_bits IS NULL OR proposed_days IS NULL THEN 0
                            WHEN proposed_days = weekdays THEN len(weekdays)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cdss_pipeline.arrays import NONE
-from cdss_pipeline.assets.common.prescribed import prescribed_weeks
+from cdss_pipeline.assets.common.prescribed import read_prescribed
 from cdss_pipeline.assets.due_patients import due_patients
 from cdss_pipeline.assets.ordered_doses import ordered_doses
 from cdss_pipeline.assets.prior_plans import prior_plans
@@ -47,15 +47,10 @@ def prescribed_doses(context: Context) -> str:
     Weeks under an order that has since lapsed are passed over, unless that leaves none. With `dose: standard` there is
     no dose week.
     """
-    on_each_day = ", ".join(f"count_if(standing_days_bits & {1 << day} > 0)::INTEGER" for day in range(7))
+    read_prescribed(context)
     return f"""
-        WITH totals AS MATERIALIZED (
-            SELECT week, patient_key, count_if(standing)::INTEGER AS protocols, [{on_each_day}] AS per_day,
-                   min(shortest) AS shortest, bool_or(allowed AND standing_days_bits > 0) AS sets_a_dose,
-                   bool_or(standing_runs_on) AS runs_on, bool_or(all_stopped) AS all_stopped,
-                   sum(standing_sessions)::INTEGER AS prior_sessions, sum(standing_seconds)::BIGINT AS prior_seconds,
-                   bit_or(standing_days_bits) AS prior_days_bits
-            FROM {prescribed_weeks(context)} GROUP BY ALL
+        WITH totals AS NOT MATERIALIZED (
+            SELECT *, [on_0, on_1, on_2, on_3, on_4, on_5, on_6] AS per_day FROM prescribed_weeks
         ), candidates AS MATERIALIZED (
             SELECT week AS its_week, patient_key, week + {context.anchor_offset} AS anchor_day,
                    greatest(anchor_day, start_date) AS dose_week, protocols, shortest,
@@ -79,8 +74,9 @@ def prescribed_doses(context: Context) -> str:
             SELECT week, patient_key, coalesce(undisturbed.its_week, latest.its_week) AS its_week
             FROM latest LEFT JOIN undisturbed USING (week, patient_key)
         ), prior AS (
-            SELECT week + 7 AS week, patient_key, prior_sessions, prior_seconds, prior_days_bits, all_stopped
-            FROM totals
+            SELECT week + 7 AS week, patient_key, sessions AS prior_sessions, seconds AS prior_seconds,
+                   days_bits AS prior_days_bits, all_stopped
+            FROM prescribed_weeks
         ), paused AS (
             SELECT DISTINCT week, patient_key, true AS was_paused FROM due_patients JOIN orders USING (patient_key)
             WHERE pause AND coalesce(from_date < plan_start, true) AND coalesce(until_date >= plan_start - 7, true)

@@ -1,6 +1,6 @@
 """What was prescribed in the seven days before each plan."""
 
-from cdss_pipeline.assets.common.prescribed import prescribed_weeks
+from cdss_pipeline.assets.common.prescribed import read_prescribed
 from cdss_pipeline.assets.due_patients import due_patients
 from cdss_pipeline.engine.asset import weekly_query
 from cdss_pipeline.engine.context import Context
@@ -31,9 +31,10 @@ def prior_plans(context: Context) -> str:
 
     With `dose: prescribed`, the weekdays are those of the standing prescriptions alone.
     """
+    read_prescribed(context)
     days = "standing_days_bits" if context.settings.dose == "prescribed" else "days_bits"
     return f"""
         SELECT week, patient_key, protocol_id, CASE WHEN allowed THEN {days} ELSE days_bits END AS prior_days_bits,
                NOT standing AS stopped, shortest AS prior_seconds, runs_on AS still_prescribed
-        FROM (SELECT * REPLACE (week + 7 AS week) FROM {prescribed_weeks(context)})
-        SEMI JOIN due_patients USING (week, patient_key) ORDER BY patient_key, week, protocol_id"""
+        FROM (SELECT * REPLACE (week + 7 AS week) FROM prescribed_protocols)
+        SEMI JOIN due_patients USING (week, patient_key)"""

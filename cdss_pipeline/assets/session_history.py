@@ -27,7 +27,7 @@ from cdss_pipeline.warehouse.sql import scalar
     code_version="1",
 )
 def session_history(context: Context) -> pa.Table:
-    """Sessions from `START_DATE` up to the run's last plan.
+    """The sessions of patients who have not left, from `START_DATE` up to the run's last plan.
 
     A prescription is due on each date with its weekday on which it is in force at 23:59:59. A due date before today
     with no session of it becomes a session that was not performed.
@@ -39,7 +39,7 @@ def session_history(context: Context) -> pa.Table:
             f"""SELECT patient_key, start_date,
                    least({last_anchor}, {today} + {int(context.provisional)}) AS seen_before,
                    least({last_anchor}, {today}, end_date + 1) AS due_before
-            FROM cohort""",
+            FROM cohort WHERE coalesce(end_date >= DATE '{context.weeks.first}', true)""",
             text_ids=bool(scalar(context.db, "SELECT count(session_label) FROM sessions")),
         )
     )

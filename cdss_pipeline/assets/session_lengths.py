@@ -3,7 +3,7 @@
 import numpy as np
 
 from cdss_pipeline.arrays import Ints
-from cdss_pipeline.assets.common.prescribed import prescribed_weeks
+from cdss_pipeline.assets.common.prescribed import read_prescribed
 from cdss_pipeline.assets.weekly_doses import weekly_doses
 from cdss_pipeline.engine.asset import weekly_query
 from cdss_pipeline.engine.batch import Batch
@@ -24,12 +24,13 @@ SESSION_SECONDS = Column("session_seconds", "INTEGER", "The length of each of it
 )
 def session_lengths(context: Context) -> str:
     """A protocol of the dose week keeps its shortest length of that week, as far as the standard and orders allow."""
-    return f"""
+    read_prescribed(context)
+    return """
         SELECT dose.week, dose.patient_key, protocol_id, least(shortest, longest_seconds) AS session_seconds
         FROM (FROM weekly_doses WHERE longest_seconds > session_seconds) dose
-        JOIN {prescribed_weeks(context)} prescribed
+        JOIN longer_protocols prescribed
           ON prescribed.patient_key = dose.patient_key AND prescribed.week = date_trunc('week', dose_week)::DATE
-        WHERE allowed AND shortest > dose.session_seconds ORDER BY dose.patient_key, dose.week, protocol_id"""
+        WHERE shortest > dose.session_seconds ORDER BY dose.patient_key, dose.week, protocol_id"""
 
 
 def lengths(batch: Batch) -> Ints:

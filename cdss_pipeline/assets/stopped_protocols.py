@@ -1,6 +1,6 @@
 """Protocols that a clinician stopped, and whether they still rest."""
 
-from cdss_pipeline.assets.common.prescribed import prescribed_weeks
+from cdss_pipeline.assets.common.prescribed import read_prescribed
 from cdss_pipeline.assets.due_patients import due_patients
 from cdss_pipeline.engine.asset import weekly_query
 from cdss_pipeline.engine.context import Context
@@ -27,17 +27,10 @@ def stopped_protocols(context: Context) -> str:
 
     While it rests it is scored, and is proposed only if an order keeps it.
     """
-    prescribed = prescribed_weeks(context)
+    read_prescribed(context)
     return f"""
-        WITH stops AS (
-            SELECT stop.patient_key, stop.protocol_id, stop.week AS stopped_in, stop.ended_on AS stopped_on,
-                   min(later.week) AS prescribed_again
-            FROM (FROM {prescribed} WHERE allowed AND NOT standing) stop LEFT JOIN {prescribed} later
-              ON later.patient_key = stop.patient_key AND later.protocol_id = stop.protocol_id
-             AND later.week > stop.week
-            GROUP BY ALL
-        )
-        SELECT week, patient_key, protocol_id, stopped_on,
-               week - stopped_in <= {7 * context.settings.rest_weeks} AS resting
-        FROM due_patients JOIN stops USING (patient_key)
-        WHERE week > stopped_in AND week <= coalesce(prescribed_again, week) ORDER BY patient_key, week, protocol_id"""
+        SELECT due.week, patient_key, protocol_id,
+               stops.week + {context.anchor_offset} + 7 - days_early::INTEGER AS stopped_on,
+               due.week - stops.week <= {7 * context.settings.rest_weeks} AS resting
+        FROM due_patients due JOIN stops USING (patient_key)
+        WHERE due.week > stops.week AND due.week <= coalesce(prescribed_again, due.week)"""

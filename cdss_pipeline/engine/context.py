@@ -1,7 +1,7 @@
 """What an asset is computed in: some weeks that share their settings, the input, and what has been computed so far."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
@@ -20,8 +20,16 @@ from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse.sql import Db, column
 from cdss_pipeline.weeks import Weeks
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 MAX_THREADS = 8
+
+
+def in_parallel(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    if len(parts) == 1:
+        return [function(parts[0])]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        return list(pool.map(function, parts))
 
 
 @dataclass
@@ -86,10 +94,7 @@ class Context:
 
     def map_batches(self, function: Callable[[Batch], Result]) -> list[Result]:
         """Batches of patients fit the processor's cache, and share out among its cores."""
-        if len(self._batches) == 1:
-            return [function(self._batches[0])]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-            return list(pool.map(function, self._batches))
+        return in_parallel(function, self._batches)
 
     @cached_property
     def _batches(self) -> list[Batch]:

@@ -1,19 +1,24 @@
-"""What clinicians really prescribed, by patient, week and protocol.
+"""What clinicians really prescribed, week by week, as tables that a context's queries can read."""
 
-A week is the seven days from a patient's anchor day, cut at START_DATE. Its prescriptions are those that overlap it,
-less any that runs on past its end for a protocol that is not allowed. One of them is standing unless it ended over 24
-hours before the latest of their ends; if all were written for 24 hours or less, all are standing.
-"""
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
 
-from cdss_pipeline.engine.context import Context
+import numpy as np
+import pyarrow as pa
+
+from cdss_pipeline.arrays import NONE, Ints, Mask
+from cdss_pipeline.engine.columns import day_number, nullable, numbers
+from cdss_pipeline.engine.context import Context, in_parallel
+from cdss_pipeline.planning import standing
+from cdss_pipeline.planning.standing import DAY, Columns
 from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline.weeks import ONE_WEEK, Weeks
 
-# Times are microseconds since the patient's anchor day in the week of this Monday, so that a week is a division.
-_FIRST_MONDAY = "DATE '1970-01-05'"
-_SECOND = 1_000_000
-_DAY = 86_400 * _SECOND
-_WEEK = 7 * _DAY
+_FIRST_MONDAY = day_number(date(1970, 1, 5))  # Of week number 0.
+_ROWS_FETCHED_AT_ONCE = 10_000_000
+_ROWS_IN_A_PART = 200_000
+_PATIENTS_IN_A_PART = 250
 
 
 def reach(context: Context) -> Weeks:
@@ -22,80 +27,113 @@ def reach(context: Context) -> Weeks:
     return Weeks(context.weeks.first - earlier * ONE_WEEK, context.weeks.last)
 
 
-def prescribed_weeks(context: Context) -> str:
-    """The name of a table with the weeks of the run's reach, and the earlier ones that can bear on its plans."""
-    if not scalar(context.db, "SELECT count(*) FROM duckdb_tables() WHERE table_name = 'prescribed_weeks'"):
-        context.db.execute(f"CREATE TEMP TABLE prescribed_weeks AS {_query(context)}")
-    return "prescribed_weeks"
+def read_prescribed(context: Context) -> None:
+    """Once for a context, make these tables from the columns of `planning.standing`, each with its `week`:
+
+    `prescribed_protocols`  a patient's protocol in a week of the run's reach
+    `prescribed_weeks`      a patient's week, as far back as can matter
+    `longer_protocols`      a protocol that stood with longer sessions than that week's shortest
+    `stops`                 a protocol that was stopped, with when it was `prescribed_again`
+    """
+    if "stops" in context.tables:
+        return
+    summarise = partial(_summarise, context)
+    parts = [part for rows in _fetched(context) for part in in_parallel(partial(summarise, rows), _parts(rows))]
+    for name in parts[0]:
+        context.put(name, pa.concat_tables(part[name] for part in parts).combine_chunks())
 
 
-def _query(context: Context) -> str:
-    def number(week: object) -> str:
-        return f"(DATE '{week}' - {_FIRST_MONDAY}) // 7"
+def _looking_back(context: Context) -> str:
+    """A query for each patient whose prescriptions matter, and `since` when.
 
-    first, prior, last = (
-        number(reach(context).first),
-        f"({number(context.weeks.first)} - 1)",
-        number(context.weeks.last),
-    )
-    length = f"coalesce(session_seconds, {context.settings.session_seconds})"
+    Weeks before the run's reach matter only from the first that may have a stop, or if the dose may come from one.
+    """
+    origin = f"epoch_us(DATE '1970-01-01' + {_FIRST_MONDAY} + anchor)"
     return f"""
-        WITH anchored AS MATERIALIZED (
-            SELECT patient_key, {context.anchor_offset} AS anchor, epoch_us({_FIRST_MONDAY} + anchor) AS origin,
-                   epoch_us(start_date) - origin AS enrolled, epoch_us(end_date + 1) - origin AS leaves
-            FROM cohort WHERE start_date IS NOT NULL
-        ), timed AS NOT MATERIALIZED (
-            SELECT patient_key, protocol_id, weekday, session_seconds, anchor, enrolled, leaves,
-                   epoch_us(starts) - origin AS begins, epoch_us(ends) - origin AS finishes,
-                   protocol_id IN (FROM allowed_protocols) AS allowed
-            FROM prescriptions JOIN anchored USING (patient_key) WHERE finishes > enrolled
-        ), looking_back AS MATERIALIZED (
-            -- Older weeks matter only from the first that may have a stop, or if the dose may have to come from one.
-            SELECT patient_key, CASE WHEN dose_is_known AND patient_key NOT IN (SELECT patient_key FROM orders)
-                                     THEN least({first}, first_early_end) ELSE 0 END AS from_number
-            FROM (
-                SELECT patient_key,
-                       min(CASE WHEN finishes % {_WEEK} BETWEEN 1 AND {_WEEK - _DAY - 1} THEN finishes END) // {_WEEK}
-                           AS first_early_end,
-                       bool_or(allowed AND weekday IS NOT NULL AND begins < ({prior} + 1) * {_WEEK}
-                               AND finishes >= ({prior} + 1) * {_WEEK} - {_DAY} AND enrolled < ({prior} + 1) * {_WEEK})
-                           AS dose_is_known
-                FROM timed GROUP BY patient_key)
-        ), spanning AS MATERIALIZED (
-            SELECT * EXCLUDE (from_number),
-                   greatest(greatest(begins, enrolled) // {_WEEK}, from_number) AS first_number,
-                   least((finishes - 1) // {_WEEK}, {last}) AS last_number
-            FROM timed JOIN looking_back USING (patient_key) WHERE first_number <= last_number
-        ), in_weeks AS NOT MATERIALIZED (
-            SELECT *, (number + 1) * {_WEEK} AS week_ends, least(finishes, week_ends) AS last_end,
-                   finishes > week_ends AS runs_on, allowed OR NOT runs_on AS counts,
-                   number * {_WEEK} + (weekday + 7 - anchor) % 7 * {_DAY} AS its_day
-            FROM (SELECT *, first_number AS number FROM spanning
-                  UNION ALL
-                  SELECT *, unnest(range(first_number + 1, last_number + 1))
-                  FROM spanning WHERE first_number < last_number)
-        ), whole_weeks AS (
-            SELECT patient_key, number, max(last_end) AS latest_end, bool_and(finishes - begins <= {_DAY}) AS all_brief
-            FROM in_weeks WHERE counts GROUP BY ALL
-        ), judged AS (
-            SELECT *, 1::UTINYINT << weekday::UTINYINT AS day_bit,
-                   counts AND (all_brief OR latest_end - last_end <= {_DAY}) AS standing,
-                   its_day + {_DAY - _SECOND} BETWEEN greatest(begins, enrolled) AND least(finishes, leaves) AS due
-            FROM in_weeks LEFT JOIN whole_weeks USING (patient_key, number)
+        WITH staying AS MATERIALIZED (
+            SELECT *, {context.anchor_offset} AS anchor, {origin} AS origin,
+                   (DATE '{context.weeks.first}' + anchor)::TIMESTAMP AS prior_week_ends
+            FROM cohort WHERE coalesce(end_date >= DATE '{reach(context).first}', true) AND start_date IS NOT NULL
+        ), endings AS (
+            SELECT patient_key,
+                   min(CASE WHEN (epoch_us(ends) - origin) % {7 * DAY} BETWEEN 1 AND {6 * DAY - 1} THEN ends END)
+                       AS first_early_end,
+                   bool_or(CASE WHEN starts < prior_week_ends AND epoch_us(ends) >= epoch_us(prior_week_ends) - {DAY}
+                                THEN weekday IS NOT NULL AND protocol_id IN {context.protocols.tolist()} END)
+                       AS dose_is_known
+            FROM prescriptions JOIN staying USING (patient_key) GROUP BY patient_key
         )
-        SELECT {_FIRST_MONDAY} + 7 * number::INTEGER AS week, patient_key, protocol_id, allowed,
-               coalesce(bit_or(day_bit), 0) AS days_bits, bool_or(runs_on) AS runs_on,
-               ({_FIRST_MONDAY} + anchor + (max(last_end) // {_DAY})::INTEGER) AS ended_on,
-               bool_or(standing) AS standing, bool_or(standing AND runs_on) AS standing_runs_on,
-               coalesce(bit_or(CASE WHEN standing THEN day_bit END), 0) AS standing_days_bits,
-               min(CASE WHEN standing THEN session_seconds END) AS shortest,
-               count_if(standing AND weekday IS NOT NULL)::INTEGER AS standing_sessions,
-               sum(CASE WHEN standing AND weekday IS NOT NULL THEN {length} END)::BIGINT AS standing_seconds,
-               -- The week's last prescription ended over 24 hours early, and this one before its weekday came.
-               bool_or(counts AND week_ends - latest_end > {_DAY} AND finishes <= its_day) AS all_stopped,
-               coalesce(bit_or(CASE WHEN due THEN day_bit END), 0) AS due_days_bits,
-               count_if(due)::INTEGER AS due_sessions,
-               sum(CASE WHEN due THEN {length} END)::BIGINT AS due_seconds,
-               min(CASE WHEN due THEN session_seconds END) AS shortest_due,
-               max(CASE WHEN due THEN session_seconds END) AS longest_due
-        FROM judged GROUP BY patient_key, number, protocol_id, allowed, anchor"""
+        SELECT patient_key, anchor, end_date,
+               CASE WHEN dose_is_known AND patient_key NOT IN (SELECT patient_key FROM orders)
+                    THEN greatest(start_date, least(DATE '{reach(context).first}' + anchor,
+                                  date_trunc('week', first_early_end::DATE - anchor)::DATE + anchor))
+                    ELSE start_date END AS since
+        FROM staying JOIN endings USING (patient_key)"""
+
+
+def _fetched(context: Context) -> Iterator[Columns]:
+    """The prescriptions of some patients at a time, which bounds the memory."""
+    context.db.execute(f"CREATE OR REPLACE TEMP TABLE looking_back AS {_looking_back(context)}")
+    rows, keys = (scalar(context.db, f"SELECT count(*) FROM {name}") for name in ("prescriptions", "patient_keys"))
+    step = keys * _ROWS_FETCHED_AT_ONCE // max(rows, _ROWS_FETCHED_AT_ONCE) + 1
+    for first in range(0, keys + 1, step):
+        columns = context.fetch(
+            f"""SELECT patient_key, protocol_id, epoch_us(starts) AS starts, epoch_us(ends) AS ends, weekday,
+                   session_seconds AS seconds, anchor::TINYINT AS anchor, since,
+                   coalesce(end_date, DATE '9999-01-01') AS last_day
+            FROM prescriptions JOIN looking_back USING (patient_key)
+            WHERE patient_key >= {first} AND patient_key < {first + step}
+              AND ends > since AND starts < DATE '{context.weeks.last}' + 14"""
+        )
+        yield {name: numbers(columns[name]) for name in columns.column_names}
+
+
+def _parts(rows: Columns) -> list[Ints]:
+    """The places of whole patients' rows."""
+    order = np.argsort(rows["patient_key"], kind="stable")
+    patients = rows["patient_key"][order]
+    # An open-ended prescription makes a row for every week, so a part is limited in patients too.
+    firsts = np.union1d(patients[::_ROWS_IN_A_PART], np.arange(0, patients.max(initial=0), _PATIENTS_IN_A_PART))
+    return np.split(order, np.setdiff1d(np.searchsorted(patients, firsts), [0]))
+
+
+def _summarise(context: Context, fetched: Columns, places: Ints) -> dict[str, pa.Table]:
+    rows = {name: values[places] for name, values in fetched.items()}
+    origin = (rows["anchor"].astype(np.int64) + _FIRST_MONDAY) * DAY
+    prescriptions = standing.Prescriptions(
+        patient=rows["patient_key"],
+        protocol=rows["protocol_id"],
+        allowed=np.isin(rows["protocol_id"], context.protocols),
+        begins=np.maximum(rows["starts"], rows["since"].astype(np.int64) * DAY) - origin,
+        finishes=rows["ends"] - origin,
+        leaves=(rows["last_day"].astype(np.int64) + 1) * DAY - origin,
+        brief=rows["ends"] - rows["starts"] <= DAY,
+        weekday=rows["weekday"],
+        days_from_anchor=(rows["weekday"] - rows["anchor"]) % 7,
+        seconds=rows["seconds"],
+    )
+    pairs = standing.by_week_and_protocol(
+        prescriptions, last_week=_number(context.weeks.last), standard_seconds=context.settings.session_seconds
+    )
+    weeks, week_of = standing.by_week(pairs)
+    stopped = pairs["allowed"] & ~pairs["standing"]
+    again = standing.next_prescribed(pairs)[stopped] if stopped.any() else np.zeros(0, int)
+    return {
+        "prescribed_protocols": _table(pairs, pairs["week_number"] >= _number(reach(context).first)),
+        "prescribed_weeks": _table(weeks),
+        "longer_protocols": _table(pairs, pairs["allowed"] & (pairs["shortest"] > weeks["shortest"][week_of])),
+        "stops": _table(pairs, stopped).append_column("prescribed_again", _mondays(again)),
+    }
+
+
+def _number(monday: date) -> int:
+    return (day_number(monday) - _FIRST_MONDAY) // 7
+
+
+def _mondays(weeks: Ints) -> pa.Array:
+    return nullable(np.where(weeks == NONE, NONE, weeks * 7 + _FIRST_MONDAY).astype(np.int32)).cast(pa.date32())
+
+
+def _table(columns: Columns, chosen: Mask | None = None) -> pa.Table:
+    kept = columns if chosen is None or chosen.all() else {name: values[chosen] for name, values in columns.items()}
+    return pa.table({"week": _mondays(kept["week_number"])} | {name: nullable(values) for name, values in kept.items()})
