@@ -20,7 +20,7 @@ OPERATIONAL = {"closed_weeks", "schedule_time", "stage_plans", "fhir_patient_sys
 # These say how the input is read.
 ABOUT_READING = {"higher_is_worse", "dm_range", "missing_values", "timezone", "date_order", "study_id", "rgs_mode"}
 # For stored settings: how earlier releases behaved where a newer setting's default differs, and old names.
-_BEFORE_THEY_EXISTED = {"dose": "standard", "rest_weeks": 1}
+_BEFORE_THEY_EXISTED: dict[str, Any] = {"dose": "standard", "rest_weeks": 1}
 _RENAMED: dict[str, str] = {}
 
 

@@ -36,7 +36,8 @@ def ancestors(table: Table) -> set[Table]:
 
 def code_versions() -> str:
     """As the JSON that is kept with each revision."""
-    versions = {each.name: each.code_version for each in (*INPUT_TABLES, *all_assets())}
+    versions = {table.name: table.code_version for table in INPUT_TABLES}
+    versions |= {asset.name: asset.code_version for asset in all_assets()}
     return json.dumps(versions, sort_keys=True, separators=(",", ":"))
 
 
