@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from cdss_pipeline import DEMO_HOME
-from cdss_pipeline.defs.build import code_location
 from cdss_pipeline.home import Home
+from cdss_pipeline.standalone.location import code_location
 
 _home = Path(os.environ.get("CDSS_HOME", DEMO_HOME)).absolute()
 defs = code_location(Path(os.environ.get("CDSS_DATA", _home / "data")).absolute(), Home(_home))

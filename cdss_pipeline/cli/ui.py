@@ -10,7 +10,7 @@ from cdss_pipeline.cli.console import say
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import load_settings
-from cdss_pipeline.standalone.execute import prepare
+from cdss_pipeline.standalone.instance import fail_unstarted_runs, open_instance
 
 LOOPBACK = "127.0.0.1"
 
@@ -25,7 +25,8 @@ def main(options: Namespace) -> None:
         ) from None
     home = Home(options.home.resolve())
     home.create()
-    prepare(home)
+    with open_instance(home, say) as instance:
+        fail_unstarted_runs(instance)
 
     say(f"Starting the UI at http://{LOOPBACK}:{options.port}. The schedule runs while it does; Ctrl-C stops both.")
     folders = {"CDSS_DATA": options.data.absolute(), "CDSS_HOME": home.path, "DAGSTER_HOME": home.dagster}

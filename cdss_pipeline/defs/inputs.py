@@ -1,49 +1,50 @@
 """The input assets. They are read together, as one snapshot, whichever of them are selected."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.defs.metadata import table_spec, whole_metadata
-from cdss_pipeline.defs.resources import as_failure
-from cdss_pipeline.engine.run import Run
+from cdss_pipeline.defs.checks import Outcome, check_events
+from cdss_pipeline.defs.cohort import Cohort
+from cdss_pipeline.defs.metadata import ROW_COUNT
+from cdss_pipeline.defs.specs import input_spec
+from cdss_pipeline.defs.steps import Step, step
+from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, REJECTED_ROWS
+from cdss_pipeline.warehouse.sql import scalar
 
-_READ = [table for table in INPUT_TABLES if table is not REJECTED_ROWS]
-_GROUPS = {
-    **dict.fromkeys(("clinical_scores", "subscales"), "assessments"),
-    **dict.fromkeys(("protocols", "protocol_attributes"), "catalogue"),
-}
 _CHECK = "The table can be read. Rejected rows and doubtful values only warn. `cdss validate` reports the same."
 
 
-@dg.multi_asset(
-    name="read_inputs",
-    specs=[
-        table_spec(table, group=_GROUPS.get(table.name, "inputs"), how="Typed and validated from the input.")
+def input_assets(cohort: Cohort) -> dg.AssetsDefinition:
+    checks = {
+        table.name: dg.AssetCheckSpec("input_is_sound", asset=cohort.key(table.name), description=_CHECK, blocking=True)
         for table in INPUT_TABLES
-    ],
-    check_specs=[dg.AssetCheckSpec("input_is_sound", asset=t.name, description=_CHECK, blocking=True) for t in _READ],
-    can_subset=True,
-    required_resource_keys={"run"},
-    backfill_policy=dg.BackfillPolicy.single_run(),
-)
-def inputs(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    run: Run = context.resources.run
-    with as_failure():
-        findings = run.read_inputs().findings
+        if table is not REJECTED_ROWS
+    }
+
+    @step(cohort, "read_inputs", [input_spec(cohort, table) for table in INPUT_TABLES], list(checks.values()))
+    def read_inputs(step: Step) -> Iterator[Any]:
+        snapshot = step.run.read_inputs()
         for table in INPUT_TABLES:
-            if dg.AssetKey(table.name) in context.selected_asset_keys and not findings.messages("error"):
-                yield dg.MaterializeResult(asset_key=table.name, metadata=whole_metadata(run, table))
-        for check in sorted(context.selected_asset_check_keys):
-            table_name = check.asset_key.to_user_string()
-            problems = findings.messages("error", "warning", table=table_name)
-            fatal = findings.messages("error", table=table_name)
-            yield dg.AssetCheckResult(
-                asset_key=check.asset_key,
-                check_name=check.name,
-                passed=not problems,
-                severity=dg.AssetCheckSeverity.ERROR if fatal else dg.AssetCheckSeverity.WARN,
-                metadata={"findings": "\n".join(problems + findings.messages("note", table=table_name)) or "none"},
-            )
-        findings.raise_errors()
+            key = cohort.key(table.name)
+            if key in step.context.selected_asset_keys and not snapshot.findings.messages("error"):
+                count = scalar(step.run.db, f"SELECT count(*) FROM {table.name}")
+                version = dg.DataVersion(snapshot.fingerprint)
+                yield dg.MaterializeResult(asset_key=key, metadata={ROW_COUNT: count}, data_version=version)
+            if check := checks.get(table.name):
+                yield from check_events(step, key, {check: {None: _outcome(snapshot.findings, table.name)}})
+        snapshot.findings.raise_errors()
+
+    return read_inputs
+
+
+def _outcome(findings: Findings, table: str) -> Outcome:
+    errors, warnings, notes = (findings.messages(kind, table=table) for kind in ("error", "warning", "note"))
+    return Outcome(
+        passed=not errors and not warnings,
+        blocks=bool(errors),
+        figures={"errors": len(errors), "warnings": len(warnings)},
+        texts={"findings": errors + warnings + notes},
+    )

@@ -1,77 +1,71 @@
-"""What the UI shows of a table: its schema and lineage, and each week's figures and first rows."""
+"""What a materialization shows: figures, the settings that were used, and first rows."""
 
-from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 import dagster as dg
+import numpy as np
 
-from cdss_pipeline.engine.asset import ComputedAsset
+from cdss_pipeline.assets.holds import holds
+from cdss_pipeline.defs.specs import code_block, setting_values
+from cdss_pipeline.engine.asset import Asset, ComputedAsset
 from cdss_pipeline.engine.run import Run
-from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.warehouse.sql import Db
 
-PREVIEW_ROWS = 8
 ROW_COUNT = "dagster/row_count"
+PREVIEW_ROWS, HELD_ROWS = 5, 100
+_HEAD = 100_000  # Rows are in order of patient, so those of the first patients hold nearly every week.
 Metadata = dict[str, Any]
 
 
-def table_spec(table: Table, *, group: str, how: str, deps: Sequence[str] = (), **options: Any) -> dg.AssetSpec:
-    columns = [dg.TableColumn(column.name, column.type, column.meaning) for column in table.columns]
-    lineage = {
-        column.name: [dg.TableColumnDep(dg.AssetKey(s.split(".")[0]), s.split(".")[1]) for s in column.sources]
-        for column in table.columns
-        if column.sources
-    }
-    metadata: Metadata = {"dagster/column_schema": dg.TableSchema(columns)}
-    if lineage:
-        metadata["dagster/column_lineage"] = dg.TableColumnLineage(lineage)
-    return dg.AssetSpec(
-        table.name,
-        deps=deps,
-        description=f"One row is {table.row}.\n\n{how}",
-        group_name=group,
-        kinds={"duckdb"},
-        metadata=metadata,
-        skippable=True,  # An asset that fails a check is not materialized.
-        **options,
-    )
+def whole_metadata(run: Run, asset: ComputedAsset) -> Metadata:
+    figures = {ROW_COUNT: run.rows(asset).num_rows}
+    if asset.figures:
+        (values,) = run.db.execute(f"SELECT {', '.join(asset.figures.values())} FROM {asset.name}").fetchall()
+        figures |= {name: value or 0 for name, value in zip(asset.figures, values, strict=True)}
+    return figures | _settings_used(run, asset, run.weeks.last)
 
 
-def whole_metadata(run: Run, table: Table) -> Metadata:
-    return {ROW_COUNT: scalar(run.db, f"SELECT count(*) FROM {table.name}")}
-
-
-def weekly_metadata(run: Run, step: ComputedAsset) -> dict[date, Metadata]:
-    db, table, scope = run.db, step, run.weeks.sql
-    figures = {ROW_COUNT: "count(*)", **dict(step.figures)}
-    query = (
-        f"SELECT week, min(patient_key), {', '.join(figures.values())} FROM {table.name} WHERE {scope} GROUP BY week"
-    )
-    metadata: dict[date, Metadata] = {week: {ROW_COUNT: 0} for week in run.weeks}
-    first_patients = {-1}
-    for week, patient_key, *values in db.execute(query).fetchall():
-        metadata[week] = dict(zip(figures, values, strict=True))
-        first_patients.add(patient_key)
-
-    rows = table.readable(
-        f"(FROM {table.name} WHERE {scope} AND patient_key IN ({', '.join(map(str, first_patients))}))"
-    )
-    order = ", ".join(column.name for column in table.key)
-    first_rows = f"FROM ({rows}) QUALIFY row_number() OVER (PARTITION BY week ORDER BY {order}) <= {PREVIEW_ROWS}"
-    previews: dict[date, list[dict[str, Any]]] = {}
-    for row in db.sql(f"{first_rows} ORDER BY {order}").to_arrow_table().to_pylist():
-        previews.setdefault(row.pop("week"), []).append(row)
-    for week, preview in previews.items():
-        metadata[week]["preview"] = dg.MetadataValue.md(_code_block(preview))
+def weekly_metadata(run: Run, asset: ComputedAsset, *, with_rows: bool) -> dict[date, Metadata]:
+    figures = weekly_figures(run.db, asset)
+    metadata = {week: figures.get(week, {ROW_COUNT: 0}) | _settings_used(run, asset, week) for week in run.weeks}
+    if with_rows and figures:
+        label, most = ("who and why", HELD_ROWS) if asset is holds else ("preview", PREVIEW_ROWS)
+        for week, rows in _first_rows(run, asset, most).items():
+            metadata[week][label] = dg.MetadataValue.md(_as_text(rows, metadata[week][ROW_COUNT]))
     return metadata
 
 
-def _code_block(rows: list[dict[str, Any]]) -> str:
-    """Indented text, in which nothing that a user wrote can be taken for markup."""
+def weekly_figures(db: Db, asset: Asset, condition: str = "true") -> dict[date, Metadata]:
+    """For the weeks that have rows."""
+    figures = {ROW_COUNT: "count(*)", **asset.figures}
+    query = (
+        f"SELECT week, {', '.join(figures.values())} FROM {asset.name} WHERE {condition} GROUP BY week ORDER BY week"
+    )
+    return {week: dict(zip(figures, values, strict=True)) for week, *values in db.execute(query).fetchall()}
+
+
+def _settings_used(run: Run, asset: Asset, week: date) -> Metadata:
+    values = setting_values(run.settings, asset.settings, week) if asset.settings else {}
+    return {"settings": dg.MetadataValue.json(values)} if values else {}
+
+
+def _first_rows(run: Run, asset: ComputedAsset, most: int) -> dict[date, list[Metadata]]:
+    head = run.rows(asset).slice(0, _HEAD)
+    weeks = head["week"].to_numpy()
+    chosen = np.concatenate([np.flatnonzero(weeks == np.datetime64(week))[:most] for week in run.weeks])
+    run.db.register("first_rows", head.take(chosen))
+    by_week: dict[date, list[Metadata]] = {}
+    for row in run.db.sql(f"{asset.readable('first_rows')} ORDER BY ALL").to_arrow_table().to_pylist():
+        by_week.setdefault(row.pop("week"), []).append(row)
+    return by_week
+
+
+def _as_text(rows: list[Metadata], total: int) -> str:
     lines = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("    " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    return code_block("\n".join(table + [f"and {total - len(rows):,} more"] * (total > len(rows))))
 
 
 def _cell(value: object) -> str:

@@ -1,113 +1,95 @@
-"""The assets that leave the working tables: the published results, concordance, the report and staging."""
+"""The publication, and the assets that are written as part of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
+from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.assets.concordance import concordance as CONCORDANCE
-from cdss_pipeline.defs.metadata import ROW_COUNT, table_spec
-from cdss_pipeline.defs.resources import as_failure
-from cdss_pipeline.engine import publishing
-from cdss_pipeline.engine.graph import layout
-from cdss_pipeline.engine.run import Run
-from cdss_pipeline.home import Home
-from cdss_pipeline.outputs.report.site import write_weekly_report
-from cdss_pipeline.outputs.staging import stage_week
-from cdss_pipeline.standalone.instance import PUBLICATION
+from cdss_pipeline.assets.common.prescribed import reach
+from cdss_pipeline.defs.cohort import PUBLICATION, Cohort
+from cdss_pipeline.defs.metadata import ROW_COUNT, Metadata, weekly_figures
+from cdss_pipeline.defs.run_tags import in_backfill, weeks_of
+from cdss_pipeline.defs.specs import asset_spec, code_block, spec
+from cdss_pipeline.defs.steps import Step, step
+from cdss_pipeline.engine.asset import ComputedAsset, PublicationAsset
+from cdss_pipeline.engine.attempts import note_publication
+from cdss_pipeline.engine.graph import computed_assets
+from cdss_pipeline.engine.publishing import publish
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.warehouse.results import open_results
-from cdss_pipeline.weeks import monday_of
 
-STAGING = dg.AssetKey("staged_prescriptions")
-ONE_RUN = dg.BackfillPolicy.single_run()
+GRACE_HOURS = 3
+_DESCRIPTION = """It takes all of a run's weeks at once or none. A changed result becomes a new revision, and the
+earlier one is kept.
+
+Whatever is selected with it, it publishes only what was computed and checked from the input as its own run read it.
+The asset `holds` says who got no plan, and why. **Its rows** are in:"""
 
 
-def publication_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
-    published = dg.AssetSpec(
+def publication(cohort: Cohort) -> dg.AssetsDefinition:
+    # It waits for the others through these, so the graph needs no edge from each.
+    used = {table for asset in computed_assets() for table in asset.deps}
+    published = spec(
+        cohort,
         PUBLICATION,
-        deps=[table.name for table in layout().results],
-        description="`cdss.duckdb`, which takes all of a run's weeks at once or none. A changed result becomes a new "
-        "revision, and the earlier one is kept. Results that come from different inputs or settings are refused.",
-        group_name="outputs",
-        kinds={"duckdb"},
-        partitions_def=weeks,
-        skippable=True,
-    )
-    concordance = table_spec(
-        CONCORDANCE,
         group="outputs",
-        how="A week's rows are written once its plans have ended, by its own run or by the next week's.",
-        deps=[PUBLICATION.to_user_string(), "prescriptions"],
-        partitions_def=weeks,
+        deps=[asset.name for asset in computed_assets() if asset.published or asset not in used],
+        source=publish,
+        description=f"The results and their audit trail. {_DESCRIPTION}\n\n{code_block(str(cohort.home.published))}",
+        code_version="1",
+        kinds={"duckdb"},
+        freshness_policy=_deadline(cohort),
     )
 
-    # Both are in the one file, so one step writes them.
-    @dg.multi_asset(
-        specs=[published, concordance], can_subset=True, required_resource_keys={"run"}, backfill_policy=ONE_RUN
-    )
-    def publish(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
-        run: Run = context.resources.run
-        with as_failure():
-            revisions = publishing.publish(run, home)
-            with open_results(home) as results:
-                followed = {
-                    row["week"]: row for row in results.records(f"FROM cohort_concordance WHERE {run.weeks.sql}")
-                }
-        figures = {
-            published.key: {week: {"new_revisions": count} for week, count in revisions.items()},
-            concordance.key: {
-                week: {
-                    ROW_COUNT: followed.get(week, {}).get("patients", 0),
-                    "followed": followed.get(week, {}).get("followed", 0),
-                }
-                for week in run.weeks
-            },
-        }
-        for key in (key for key in figures if key in context.selected_asset_keys):
-            for week, metadata in figures[key].items():
-                context.add_asset_metadata(metadata, asset_key=key, partition_key=str(week))
-            yield dg.MaterializeResult(asset_key=key)
+    @step(cohort, PUBLICATION, [published])
+    def publish_weeks(step: Step) -> Iterator[Any]:
+        if not weeks_of(step.context.run.tags):
+            raise CdssError("This run has no weeks to publish. Choose its partitions.")
+        revisions = publish(step.run, step.home)
+        note_publication(step.home, step.run.weeks)
+        for week, count in revisions.items():
+            step.context.add_asset_metadata({"new_revisions": count}, partition_key=str(week))
+        yield dg.MaterializeResult()
 
-    return publish
+    return publish_weeks
 
 
-def report_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
-    @dg.asset(
-        deps=[PUBLICATION],
-        partitions_def=weeks,
-        group_name="outputs",
-        kinds={"html"},
-        required_resource_keys={"run"},
-        backfill_policy=ONE_RUN,
-    )
-    def clinician_report(context: dg.AssetExecutionContext) -> None:
-        """Static pages in `HOME/reports/WEEK`, for the latest week of the run."""
-        run: Run = context.resources.run
-        with as_failure():
-            index = write_weekly_report(home, run.weeks)
-        context.add_asset_metadata({"path": dg.MetadataValue.path(index)}, partition_key=index.parent.name)
+def written_at_publication(cohort: Cohort, asset: PublicationAsset) -> dg.AssetsDefinition:
+    """The publication has written its rows, so this step only says what they are."""
+    inputs = [table.name for table in asset.deps if not isinstance(table, ComputedAsset)]
+    own = asset_spec(cohort, asset, deps=[PUBLICATION, *inputs])
 
-    return clinician_report
+    @step(cohort, asset.name, [own], after_publication=True)
+    def count_rows(step: Step) -> Iterator[Any]:
+        with open_results(step.home) as results:
+            figures = weekly_figures(results.db, asset, reach(step.run).sql)
+        yield from only_these_weeks(step, cohort, own, figures, why_not="The week has no rows yet.")
+
+    return count_rows
 
 
-def staging_asset(home: Home, weeks: dg.PartitionsDefinition[str]) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=STAGING,
-        deps=[PUBLICATION],
-        partitions_def=weeks,
-        group_name="outputs",
-        kinds={"mysql"},
-        required_resource_keys={"run"},
-        backfill_policy=ONE_RUN,
-    )
-    def staged_prescriptions(context: dg.AssetExecutionContext) -> None:
-        """The current week's plans in the RGS database, pending a clinician's review. Other weeks are never staged."""
-        run: Run = context.resources.run
-        week = monday_of(run.today)
-        if run.settings.stage_plans and week in run.weeks:
-            with as_failure(), open_results(home) as published:
-                outcome = stage_week(published, week, dry_run=False)
-            for line in outcome.differences:
-                context.log.warning(line)
-            context.add_asset_metadata(outcome.counts, partition_key=str(week))
+def only_these_weeks(
+    step: Step, cohort: Cohort, asset: dg.AssetSpec, written: Mapping[date, Metadata], *, why_not: str
+) -> Iterator[dg.AssetMaterialization]:
+    """An output would mark all the run's weeks as materialized, and no others.
 
-    return staged_prescriptions
+    Dagster fails a backfill that leaves a week unmarked, so there a week with nothing to write is marked as empty.
+    """
+    empty = [week for week in step.run.weeks if week not in written] if in_backfill(step.context.run.tags) else []
+    for week in sorted(week for week in (*written, *empty) if week >= cohort.weeks.first):
+        yield dg.AssetMaterialization(
+            asset.key,
+            description=None if week in written else why_not,
+            metadata=written.get(week, {ROW_COUNT: 0}),
+            partition=str(week),
+            tags={"dagster/code_version": str(asset.code_version)},
+        )
+
+
+def _deadline(cohort: Cohort) -> dg.FreshnessPolicy:
+    """Something must be published on the day that plans start, soon after the schedule's time."""
+    at = cohort.settings.schedule_time
+    hour, minute = min((at.hour + GRACE_HOURS, at.minute), (23, 59))
+    since_midnight = timedelta(hours=hour, minutes=minute)
+    return dg.FreshnessPolicy.cron(cohort.cron(hour, minute), since_midnight, cohort.settings.timezone)

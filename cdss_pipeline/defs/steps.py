@@ -1,98 +1,90 @@
-"""An asset, with its checks, for each step of the graph."""
+"""What every step has in common: its turn at the home, its weeks, and how it fails."""
 
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
-from cdss_pipeline.defs.metadata import table_spec, weekly_metadata, whole_metadata
-from cdss_pipeline.defs.resources import as_failure
-from cdss_pipeline.engine.asset import ComputedAsset
-from cdss_pipeline.engine.checks import CheckResult, describe_failures
+from cdss_pipeline.defs.cohort import PUBLICATION, Cohort
+from cdss_pipeline.defs.resource import CdssResource
+from cdss_pipeline.defs.run_tags import weeks_of
+from cdss_pipeline.engine.attempts import LAST_ERROR, keep_last_error, note_failure
+from cdss_pipeline.engine.machine_faults import plain_errors
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
 
 
-def step_asset(
-    step: ComputedAsset, weeks: dg.PartitionsDefinition[str], freshness: dg.FreshnessPolicy | None
-) -> dg.AssetsDefinition:
-    name, partitions = step.name, weeks if step.weekly else None
-    deps = [table.name for table in step.deps]
-    checks = [
-        dg.AssetCheckSpec(each.name, asset=name, description=each.meaning, blocking=True, partitions_def=partitions)
-        for each in step.checks
-    ]
-    spec = table_spec(
-        step, group=step.group, how=step.description, deps=deps, partitions_def=partitions, freshness_policy=freshness
-    )
-
-    @dg.multi_asset(
-        name=name,
-        specs=[spec],
-        check_specs=checks,
-        can_subset=True,  # So that the checks can be run alone, on the stored table.
-        required_resource_keys={"run"},
-        backfill_policy=dg.BackfillPolicy.single_run(),
-    )
-    def asset(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        run: Run = context.resources.run
-        with as_failure():
-            if context.selected_asset_keys:
-                run.materialize(step)
-            results = run.check(step)
-            failures = describe_failures(step, step.checks, results)
-            if context.selected_asset_keys and not failures:
-                yield _materialization(context, run, step)
-            yield from _evaluations(context, spec.key, checks, results)
-            if failures:
-                raise CdssError(failures)
-
-    return asset
+@dataclass(frozen=True)
+class Step:
+    context: dg.AssetExecutionContext
+    run: Run
+    home: Home
+    names_patients: bool
+    """Whether what it tells Dagster may hold a patient's id or row."""
 
 
-def _materialization(context: dg.AssetExecutionContext, run: Run, step: ComputedAsset) -> dg.MaterializeResult[None]:
-    if not step.weekly:
-        return dg.MaterializeResult(metadata=whole_metadata(run, step))
-    for week, metadata in weekly_metadata(run, step).items():
-        context.add_asset_metadata(metadata, partition_key=str(week))
-    return dg.MaterializeResult()
+Work = Callable[[Step], Iterator[Any]]
 
 
-def _evaluations(
-    context: dg.AssetExecutionContext,
-    asset: dg.AssetKey,
-    checks: Sequence[dg.AssetCheckSpec],
-    results: Sequence[CheckResult],
-) -> Iterator[Any]:
-    """An `AssetCheckResult` speaks for a whole range, and would leave each of its weeks shown as skipped."""
-    partitioned = checks[0].partitions_def is not None
-    targets = _latest_materializations(context, asset, context.partition_keys if partitioned else None)
-    for check in (check for check in checks if check.key in context.selected_asset_check_keys):
-        own = [result for result in results if result.check == check.name]
-        for result in own:
-            partition = str(result.week) if partitioned else None
-            figures = {"violating_rows": result.violating, "rows_examined": result.examined}
-            yield dg.AssetCheckEvaluation(
-                asset_key=asset,
-                check_name=check.name,
-                passed=result.passed,
-                partition=partition,
-                metadata=figures | ({"examples": "\n".join(result.examples)} if result.examples else {}),
-                target_materialization_data=targets.get(partition),
-                blocking=True,
-            )
-        yield dg.Output(None, check.get_python_identifier())
+def step(
+    cohort: Cohort,
+    name: str,
+    specs: Sequence[dg.AssetSpec],
+    checks: Sequence[dg.AssetCheckSpec] = (),
+    *,
+    after_publication: bool = False,
+) -> Callable[[Work], dg.AssetsDefinition]:
+    """Makes assets of a function that yields their events."""
 
-
-def _latest_materializations(
-    context: dg.AssetExecutionContext, asset: dg.AssetKey, partitions: Sequence[str] | None
-) -> dict[str | None, AssetCheckEvaluationTargetMaterializationData]:
-    wanted = dg.AssetRecordsFilter(asset_key=asset, asset_partitions=partitions)
-    records = context.instance.fetch_materializations(wanted, limit=len(partitions or [None])).records
-    return {
-        record.partition_key: AssetCheckEvaluationTargetMaterializationData(
-            storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
+    def define(work: Work) -> dg.AssetsDefinition:
+        @dg.multi_asset(
+            name=cohort.name(name),
+            specs=specs,
+            check_specs=checks,
+            can_subset=True,  # So that checks can be run alone.
+            required_resource_keys={cohort.resource_key},
+            backfill_policy=dg.BackfillPolicy.single_run(),
         )
-        for record in reversed(records)
-    }
+        def assets(context: dg.AssetExecutionContext) -> Iterator[Any]:
+            yield from _perform(work, context, cohort, after_publication)
+
+        return assets
+
+    return define
+
+
+def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, after_publication: bool) -> Iterator[Any]:
+    resource: CdssResource = getattr(context.resources, cohort.resource_key)
+    home, weeks = Home(Path(resource.home)), weeks_of(context.run.tags)
+    publishing = weeks if context.job_def.has_node_named(cohort.name(PUBLICATION)) else None
+    names_patients, run = resource.may_name_patients(context.instance), None
+    try:
+        with plain_errors():
+            run = resource.take_turn(context.log.info, None if after_publication else publishing)
+            run.run_id = context.run.run_id
+            if weeks and weeks != run.weeks:
+                run.choose(weeks)
+            yield from work(Step(context, run, home, names_patients))
+        return
+    except CdssError as error:
+        reason = details = str(error)
+    except Exception as error:
+        cause = traceback.format_exception_only(error)[0].splitlines()[0]
+        reason = f"{context.op.name} failed unexpectedly: {cause}\n{home.path / LAST_ERROR} has the details to report."
+        details = f"{reason}\n\n{traceback.format_exc()}"
+
+    resource.on_failure(reason)
+    with suppress(CdssError, OSError), home.turn(context.log.info):  # The home itself may be what is wrong.
+        keep_last_error(home, details)
+        if publishing:
+            preface = f"The plans are published, but {context.op.name} failed: " if after_publication else ""
+            note_failure(home, publishing, preface + reason)
+    if run and not names_patients:  # Before there is a run, nothing about a patient has been read.
+        details = f"{context.op.name} failed. The reason may name patients, so it is kept in {home.path / LAST_ERROR}."
+    # It is raised out here because Dagster also stores the exception that was being handled.
+    raise dg.Failure(details, allow_retries=False)

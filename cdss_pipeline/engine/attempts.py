@@ -12,9 +12,11 @@ from filelock import Timeout
 
 from cdss_pipeline.files import write_atomically
 from cdss_pipeline.home import Home
-from cdss_pipeline.weeks import Weeks
+from cdss_pipeline.messages import printable
+from cdss_pipeline.weeks import Weeks, now
 
 KILLED = "The run was stopped before it had published."
+LAST_ERROR = "last_error.txt"
 _FAILED, _UNDER_WAY = "failed_weeks.json", "weeks_under_way.json"
 
 
@@ -48,8 +50,14 @@ def note_publication(home: Home, weeks: Weeks) -> None:
     _write(home, _UNDER_WAY, {})
 
 
+def keep_last_error(home: Home, text: str) -> None:
+    """In full, since a shared event log is told nothing that may name a patient."""
+    write_atomically(home.path / LAST_ERROR, f"{now():%Y-%m-%d %H:%M:%S} UTC\n{printable(text)}\n")
+
+
 def forget_patient(home: Home, patient_id: str) -> None:
     """The weeks stay failed."""
+    (home.path / LAST_ERROR).unlink(missing_ok=True)
     erased = "The reason was removed when a patient was erased. Run the week again to see it."
     reasons = _read(home, _FAILED).items()
     _write(home, _FAILED, {week: erased if patient_id.casefold() in why.casefold() else why for week, why in reasons})

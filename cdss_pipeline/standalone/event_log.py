@@ -6,24 +6,22 @@ or check, so that took six times as long as this does.
 
 from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from dagster import AssetKey, EventLogEntry
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
-from cdss_pipeline.engine.graph import computed_assets
-from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
-
-_WEEKLESS = {AssetKey(table.name) for table in (*INPUT_TABLES, *(a for a in computed_assets() if not a.weekly))}
 # In WAL mode a power cut can then lose the last events, but cannot damage the file.
 _PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 10000"
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
-    _last_planned: tuple[str, AssetKey | None] | None = None
+    @property
+    def folder(self) -> Path:
+        return Path(self._base_dir)
 
     @cached_property
     def _engine(self) -> sqlalchemy.Engine:
@@ -48,15 +46,6 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
 
     def _connect(self) -> AbstractContextManager[sqlalchemy.Connection]:  # type: ignore[override]
         return self._engine.begin()
-
-    def store_event(self, event: EventLogEntry) -> None:
-        """Dagster plans an asset that has no weeks once for each week of the run. Once is enough."""
-        about = event.dagster_event
-        if about and about.is_asset_materialization_planned and about.asset_key in _WEEKLESS:
-            if self._last_planned == (event.run_id, about.asset_key):
-                return
-            self._last_planned = (event.run_id, about.asset_key)
-        super().store_event(event)
 
     def has_table(self, table_name: str) -> bool:
         return table_name in self._tables

@@ -1,106 +1,113 @@
-"""The Dagster instance in a home: its configuration, and what its run history says."""
+"""The Dagster instance in a home. It finds its history wherever the home is, and knows which runs are alive."""
 
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import yaml
-from dagster._core.storage.tags import (
-    ASSET_PARTITION_RANGE_END_TAG,
-    ASSET_PARTITION_RANGE_START_TAG,
-    PARTITION_NAME_TAG,
-)
+from dagster._core.instance.ref import InstanceRef
+from dagster._core.launcher import CheckRunHealthResult, WorkerStatus
+from dagster._serdes import ConfigurableClassData
 from filelock import FileLock, Timeout
 
-from cdss_pipeline.files import write_atomically
 from cdss_pipeline.home import Home
-from cdss_pipeline.weeks import Weeks
+from cdss_pipeline.standalone import history
+from cdss_pipeline.standalone.config import ensure_config, storage_config, unusable
+from cdss_pipeline.standalone.event_log import EventLog
+from cdss_pipeline.standalone.pruning import prune
 
-PUBLICATION = dg.AssetKey("published_results")
-_RUNS_CONSULTED = 2_000
+_ENDS = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE, dg.DagsterEventType.RUN_CANCELED)
 
 
-def instance_config(folder: Path) -> dict[str, Any]:
-    def stored(module: str, name: str, subfolder: str) -> dict[str, Any]:
-        return {"module": module, "class": name, "config": {"base_dir": str(folder / subfolder)}}
+class HomeInstance(dg.DagsterInstance):
+    @staticmethod
+    def config_schema() -> Mapping[str, Any]:
+        return {}
 
-    return {
-        "telemetry": {"enabled": False},
-        "nux": {"enabled": False},
-        "freshness": {"enabled": True},
-        # The home's lock makes runs take turns. A limit of 1 here would let one killed run block the queue.
-        "concurrency": {"runs": {"max_concurrent_runs": 3}},
-        # A run counts as starting while it waits for its turn.
-        "run_monitoring": {"enabled": True, "start_timeout_seconds": 7200},
-        "retention": {"sensor": {"purge_after_days": {"skipped": 7}}},
-        "local_artifact_storage": stored("dagster._core.storage.root", "LocalArtifactStorage", ""),
-        "run_storage": stored("dagster._core.storage.runs", "SqliteRunStorage", "history"),
-        "schedule_storage": stored("dagster._core.storage.schedules", "SqliteScheduleStorage", "history"),
-        "event_log_storage": stored("cdss_pipeline.standalone.event_log", "EventLog", "history"),
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
-    }
+    @staticmethod
+    def config_defaults(base_dir: str) -> Mapping[str, ConfigurableClassData | None]:
+        """What holds where `dagster.yaml` is silent."""
+        parts = {
+            name: ConfigurableClassData(part["module"], part["class"], yaml.safe_dump(part["config"]))
+            for name, part in storage_config(Path(base_dir)).items()
+        }
+        storages = {name: parts[name]._asdict() for name in ("run_storage", "event_log_storage", "schedule_storage")}
+        together = ("dagster._core.storage.legacy_storage", "CompositeStorage", yaml.safe_dump(storages))
+        no_logs = ("dagster._core.storage.noop_compute_log_manager", "NoOpComputeLogManager", "{}")
+        return {
+            **InstanceRef.config_defaults(base_dir),
+            **parts,
+            "storage": ConfigurableClassData(*together),
+            "compute_logs": ConfigurableClassData(*no_logs),
+            "run_launcher": ConfigurableClassData(__name__, "RunLauncher", "{}"),
+        }
+
+    @property
+    def telemetry_enabled(self) -> bool:
+        return False
+
+    def handle_new_event(self, event: dg.EventLogEntry, **options: Any) -> None:
+        """A run's process holds a lock from before the run is marked as started until after it is marked as ended."""
+        if event.dagster_event_type == dg.DagsterEventType.RUN_START:
+            self._running[event.run_id] = self._sign_of_life(event.run_id)
+            self._running[event.run_id].acquire()
+        super().handle_new_event(event, **options)
+        if event.dagster_event_type in _ENDS:
+            lock = self._running.pop(event.run_id, None) or self._sign_of_life(event.run_id)
+            lock.release()
+            Path(lock.lock_file).unlink(missing_ok=True)
+            if isinstance(self.event_log_storage, EventLog):
+                prune(self.event_log_storage.folder)
+
+    def is_alive(self, run_id: str) -> bool:
+        try:
+            with self._sign_of_life(run_id).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @cached_property
+    def _running(self) -> dict[str, FileLock]:
+        return {}
+
+    def _sign_of_life(self, run_id: str) -> FileLock:
+        return FileLock(Path(self.root_directory) / "running" / run_id, thread_local=False)
+
+
+class RunLauncher(dg.DefaultRunLauncher):
+    """Dagster's run monitoring asks it about each started run, and fails those whose process has gone."""
+
+    @property
+    def supports_check_run_worker_health(self) -> bool:
+        return True
+
+    def check_run_worker_health(self, run: dg.DagsterRun) -> CheckRunHealthResult:
+        assert isinstance(self._instance, HomeInstance)
+        if self._instance.is_alive(run.run_id):
+            return CheckRunHealthResult(WorkerStatus.RUNNING)
+        return CheckRunHealthResult(WorkerStatus.NOT_FOUND, "The run's process was killed.")
 
 
 @contextmanager
-def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+def open_instance(home: Home, warn: Callable[[str], object] = print) -> Iterator[dg.DagsterInstance]:
     folder = home.dagster.resolve()
     folder.mkdir(mode=0o700, exist_ok=True)
     with FileLock(folder / "setup.lock"):
-        config = yaml.safe_dump(instance_config(folder))
-        if not (folder / "dagster.yaml").exists() or (folder / "dagster.yaml").read_text() != config:
-            write_atomically(folder / "dagster.yaml", config)
-        if (folder / "creating").exists():  # Dagster does not finish databases whose creation was killed.
-            shutil.rmtree(folder / "history", ignore_errors=True)
-        if not (folder / "history").exists():
-            (folder / "creating").touch()
-        instance = dg.DagsterInstance.from_config(str(folder))
-        (folder / "creating").unlink(missing_ok=True)
+        ensure_config(folder / "dagster.yaml")
+        with history.sound(folder / "history", warn):
+            try:
+                instance = dg.DagsterInstance.from_config(str(folder))
+            except dg.DagsterInvalidConfigError as error:
+                why = " ".join(each.message.split(" Expected:")[0] for each in error.errors) or error.message
+                raise unusable(folder / "dagster.yaml", why) from None
     with instance:
         yield instance
 
 
-def week_tags(weeks: Weeks) -> dict[str, str]:
-    if len(weeks) == 1:
-        return {PARTITION_NAME_TAG: str(weeks.first)}
-    return {ASSET_PARTITION_RANGE_START_TAG: str(weeks.first), ASSET_PARTITION_RANGE_END_TAG: str(weeks.last)}
-
-
-def weeks_of(run: dg.DagsterRun) -> Weeks | None:
-    single = run.tags.get(PARTITION_NAME_TAG)
-    first, last = (
-        run.tags.get(tag, single) for tag in (ASSET_PARTITION_RANGE_START_TAG, ASSET_PARTITION_RANGE_END_TAG)
-    )
-    return Weeks(date.fromisoformat(first), date.fromisoformat(last)) if first and last else None
-
-
-def fail_killed_runs(instance: dg.DagsterInstance, home: Home) -> None:
-    """A run holds the home's lock from before it starts, so while we hold it, any run that seems started is dead."""
-    lock = home.lock
-    try:
-        with lock.acquire(blocking=False):
-            for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
-                instance.report_run_failed(run, "The run's process was killed.")
-    except Timeout:
-        return
-
-
-def failed_weeks(home: Home) -> set[date]:
-    if not home.dagster.exists():
-        return set()
-    with open_instance(home) as instance:
-        fail_killed_runs(instance, home)
-        return weeks_last_failed(instance)
-
-
-def weeks_last_failed(instance: dg.DagsterInstance) -> set[date]:
-    """The weeks whose latest attempt at publishing failed."""
-    finished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE])
-    failed: dict[date, bool] = {}
-    for run in instance.get_runs(finished, limit=_RUNS_CONSULTED):  # The newest come first.
-        if not run.asset_selection or PUBLICATION in run.asset_selection:
-            failed = dict.fromkeys(weeks_of(run) or (), run.is_failure) | failed
-    return {week for week in failed if failed[week]}
+def fail_unstarted_runs(instance: dg.DagsterInstance) -> None:
+    """For when the UI starts: the one that was launching these has gone. Dagster ignores a worker that comes late."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING])):
+        instance.report_run_failed(run, "The UI was stopped while this run was starting.")

@@ -1,0 +1,70 @@
+"""The assets that are made from what is published: the report, and the plans in the RGS database."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from cdss_pipeline.defs.cohort import PUBLICATION, Cohort
+from cdss_pipeline.defs.publication import only_these_weeks
+from cdss_pipeline.defs.run_tags import in_backfill
+from cdss_pipeline.defs.specs import code_block, spec
+from cdss_pipeline.defs.steps import Step, step
+from cdss_pipeline.outputs.report.site import write_weekly_report
+from cdss_pipeline.outputs.staging import stage_week
+from cdss_pipeline.warehouse.results import open_results
+from cdss_pipeline.weeks import Weeks, monday_of
+
+
+def report(cohort: Cohort) -> dg.AssetsDefinition:
+    own = spec(
+        cohort,
+        "clinician_report",
+        group="outputs",
+        deps=[PUBLICATION],
+        source=write_weekly_report,
+        description="Static pages for the latest week of a run, or for each week of a backfill. They are in:\n\n"
+        + code_block(str(cohort.home.reports)),
+        code_version="1",
+        kinds={"html"},
+    )
+
+    @step(cohort, "clinician_report", [own], after_publication=True)
+    def write_pages(step: Step) -> Iterator[Any]:
+        weeks, pages = step.run.weeks, {}
+        for each in map(Weeks.holding, weeks) if in_backfill(step.context.run.tags) else [weeks]:
+            index = write_weekly_report(step.home, each)
+            pages[date.fromisoformat(index.parent.name)] = index
+        written = {week: {"path": dg.MetadataValue.path(index)} for week, index in pages.items()}
+        yield from only_these_weeks(step, cohort, own, written, why_not="The week has no pages.")
+
+    return write_pages
+
+
+def staging(cohort: Cohort) -> dg.AssetsDefinition:
+    why_not = "Only the current week is staged, and only with `stage_plans`."
+    own = spec(
+        cohort,
+        "staged_prescriptions",
+        group="outputs",
+        deps=[PUBLICATION],
+        source=stage_week,
+        description=f"Plans in the RGS database's `prescription_staging`, pending a clinician's review. {why_not}",
+        code_version="1",
+        kinds={"mysql"},
+    )
+
+    @step(cohort, "staged_prescriptions", [own], after_publication=True)
+    def stage(step: Step) -> Iterator[Any]:
+        run, written = step.run, {}
+        week = monday_of(run.today)
+        if run.settings.stage_plans and week in run.weeks:
+            with open_results(step.home) as published:
+                outcome = stage_week(published, week, dry_run=False)
+            for line in outcome.differences if step.names_patients else ():
+                step.context.log.warning(line)
+            written[week] = dict(outcome.counts)
+        yield from only_these_weeks(step, cohort, own, written, why_not=why_not)
+
+    return stage
