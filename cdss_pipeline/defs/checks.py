@@ -40,16 +40,15 @@ class Outcome:
         )
 
 
-def check_events(
-    step: Step, asset: dg.AssetKey, outcomes: Mapping[dg.AssetCheckSpec, Mapping[str | None, Outcome]]
-) -> Iterator[Any]:
-    """For those of the asset's checks that the run has selected. Outcomes are by partition."""
-    selected = {
-        check: found for check, found in outcomes.items() if check.key in step.context.selected_asset_check_keys
-    }
-    targets = _targets(step.context.instance, asset, {partition for found in selected.values() for partition in found})
-    for check, found in selected.items():
-        for partition, outcome in found.items():
+def check_events(step: Step, asset: dg.AssetKey, outcomes: Mapping[str, Mapping[str | None, Outcome]]) -> Iterator[Any]:
+    """For those of the asset's checks that the run has selected. Outcomes are by check, and then by partition."""
+    wanted = step.context.selected_asset_check_keys
+    selected = [
+        check for check in step.context.assets_def.check_specs if check.asset_key == asset and check.key in wanted
+    ]
+    targets = _targets(step.context.instance, asset, {week for check in selected for week in outcomes[check.name]})
+    for check in selected:
+        for partition, outcome in outcomes[check.name].items():
             texts = {label: "\n".join(lines) for label, lines in outcome.texts.items() if lines and step.names_patients}
             only_warns = not outcome.passed and not outcome.blocks
             yield dg.AssetCheckEvaluation(

@@ -42,7 +42,7 @@ def computed_asset(cohort: Cohort, asset: ComputedAsset) -> dg.AssetsDefinition:
         if materializing and not failures:
             yield _materialization(step, asset)
         weeks = [*run.weeks, *[None] * weekless_run] if asset.weekly else [None]
-        yield from check_events(step, spec.key, {check: _outcomes(check.name, results, weeks) for check in checks})
+        yield from check_events(step, spec.key, {check.name: _outcomes(check.name, results, weeks) for check in checks})
         if failures:
             raise CdssError(failures)
 

@@ -14,17 +14,18 @@ from cdss_pipeline.sources.findings import Findings
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES, REJECTED_ROWS
 from cdss_pipeline.warehouse.sql import scalar
 
-_CHECK = "The table can be read. Rejected rows and doubtful values only warn. `cdss validate` reports the same."
+_CHECK = "input_is_sound"
+_MEANING = "The table can be read. Rejected rows and doubtful values only warn. `cdss validate` reports the same."
 
 
 def input_assets(cohort: Cohort) -> dg.AssetsDefinition:
-    checks = {
-        table.name: dg.AssetCheckSpec("input_is_sound", asset=cohort.key(table.name), description=_CHECK, blocking=True)
+    checks = [
+        dg.AssetCheckSpec(_CHECK, asset=cohort.key(table.name), description=_MEANING, blocking=True)
         for table in INPUT_TABLES
         if table is not REJECTED_ROWS
-    }
+    ]
 
-    @step(cohort, "read_inputs", [input_spec(cohort, table) for table in INPUT_TABLES], list(checks.values()))
+    @step(cohort, "read_inputs", [input_spec(cohort, table) for table in INPUT_TABLES], checks)
     def read_inputs(step: Step) -> Iterator[Any]:
         snapshot = step.run.read_inputs()
         for table in INPUT_TABLES:
@@ -33,8 +34,7 @@ def input_assets(cohort: Cohort) -> dg.AssetsDefinition:
                 count = scalar(step.run.db, f"SELECT count(*) FROM {table.name}")
                 version = dg.DataVersion(snapshot.fingerprint)
                 yield dg.MaterializeResult(asset_key=key, metadata={ROW_COUNT: count}, data_version=version)
-            if check := checks.get(table.name):
-                yield from check_events(step, key, {check: {None: _outcome(snapshot.findings, table.name)}})
+            yield from check_events(step, key, {_CHECK: {None: _outcome(snapshot.findings, table.name)}})
         snapshot.findings.raise_errors()
 
     return read_inputs

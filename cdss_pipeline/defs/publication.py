@@ -6,7 +6,6 @@ from typing import Any
 
 import dagster as dg
 
-from cdss_pipeline.assets.common.prescribed import reach
 from cdss_pipeline.defs.cohort import PUBLICATION, Cohort
 from cdss_pipeline.defs.metadata import ROW_COUNT, Metadata, weekly_figures
 from cdss_pipeline.defs.run_tags import in_backfill, weeks_of
@@ -16,8 +15,10 @@ from cdss_pipeline.engine.asset import ComputedAsset, PublicationAsset
 from cdss_pipeline.engine.attempts import note_publication
 from cdss_pipeline.engine.graph import computed_assets
 from cdss_pipeline.engine.publishing import publish
+from cdss_pipeline.engine.status import weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.warehouse.results import open_results
+from cdss_pipeline.weeks import ONE_WEEK, Weeks
 
 GRACE_HOURS = 3
 _DESCRIPTION = """It takes all of a run's weeks at once or none. A changed result becomes a new revision, and the
@@ -62,8 +63,10 @@ def written_at_publication(cohort: Cohort, asset: PublicationAsset) -> dg.Assets
 
     @step(cohort, asset.name, [own], after_publication=True)
     def count_rows(step: Step) -> Iterator[Any]:
+        # A run also judges the weeks whose plans were in force until it.
+        weeks, earlier = step.run.weeks, len(weeks_in_force(step.run.settings)) * ONE_WEEK
         with open_results(step.home) as results:
-            figures = weekly_figures(results.db, asset, reach(step.run).sql)
+            figures = weekly_figures(results.db, asset, Weeks(weeks.first - earlier, weeks.last).sql)
         yield from only_these_weeks(step, cohort, own, figures, why_not="The week has no rows yet.")
 
     return count_rows

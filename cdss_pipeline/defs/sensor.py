@@ -11,7 +11,7 @@ import dagster as dg
 from cdss_pipeline.defs.cohort import JOB, Cohort
 from cdss_pipeline.defs.run_tags import week_tags
 from cdss_pipeline.defs.schedule import run_requests
-from cdss_pipeline.engine.attempts import failed_weeks
+from cdss_pipeline.engine.attempts import failed_outputs, failed_weeks
 from cdss_pipeline.engine.status import weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.settings import load_settings
@@ -108,6 +108,5 @@ def _signature(cohort: Cohort) -> str:
 def _failed(cohort: Cohort, in_force: Weeks, instance: dg.DagsterInstance) -> bool:
     """The home knows of every run that reached it, and the instance of those that died before."""
     own = dg.RunsFilter(job_name=cohort.name(JOB), tags=week_tags(Weeks.holding(in_force.last)))
-    return any(week in in_force for week in failed_weeks(cohort.home)) or any(
-        run.is_failure for run in instance.get_runs(own, limit=1)
-    )
+    noted = any(week in in_force for week in failed_weeks(cohort.home) | failed_outputs(cohort.home))
+    return noted or any(run.is_failure for run in instance.get_runs(own, limit=1))

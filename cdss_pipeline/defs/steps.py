@@ -12,7 +12,7 @@ import dagster as dg
 from cdss_pipeline.defs.cohort import PUBLICATION, Cohort
 from cdss_pipeline.defs.resource import CdssResource
 from cdss_pipeline.defs.run_tags import weeks_of
-from cdss_pipeline.engine.attempts import LAST_ERROR, keep_last_error, note_failure
+from cdss_pipeline.engine.attempts import LAST_ERROR, keep_last_error, note_failure, note_output
 from cdss_pipeline.engine.machine_faults import plain_errors
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
@@ -51,25 +51,28 @@ def step(
             backfill_policy=dg.BackfillPolicy.single_run(),
         )
         def assets(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            yield from _perform(work, context, cohort, after_publication)
+            yield from _perform(work, context, cohort, name if after_publication else None)
 
         return assets
 
     return define
 
 
-def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, after_publication: bool) -> Iterator[Any]:
+def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, output: str | None) -> Iterator[Any]:
+    """`output` is the name of a step that follows the publication."""
     resource: CdssResource = getattr(context.resources, cohort.resource_key)
     home, weeks = Home(Path(resource.home)), weeks_of(context.run.tags)
-    publishing = weeks if context.job_def.has_node_named(cohort.name(PUBLICATION)) else None
+    publishing = weeks if context.job_def.has_node_named(cohort.name(PUBLICATION)) and not output else None
     names_patients, run = resource.may_name_patients(context.instance), None
     try:
         with plain_errors():
-            run = resource.take_turn(context.log.info, None if after_publication else publishing)
+            run = resource.take_turn(context.log.info, publishing)
             run.run_id = context.run.run_id
             if weeks and weeks != run.weeks:
                 run.choose(weeks)
             yield from work(Step(context, run, home, names_patients))
+            if output and weeks:
+                note_output(home, output, weeks, failure=None)
         return
     except CdssError as error:
         reason = details = str(error)
@@ -82,8 +85,9 @@ def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, afte
     with suppress(CdssError, OSError), home.turn(context.log.info):  # The home itself may be what is wrong.
         keep_last_error(home, details)
         if publishing:
-            preface = f"The plans are published, but {context.op.name} failed: " if after_publication else ""
-            note_failure(home, publishing, preface + reason)
+            note_failure(home, publishing, reason)
+        elif output and weeks:
+            note_output(home, output, weeks, f"{output} failed: {reason}")
     if run and not names_patients:  # Before there is a run, nothing about a patient has been read.
         details = f"{context.op.name} failed. The reason may name patients, so it is kept in {home.path / LAST_ERROR}."
     # It is raised out here because Dagster also stores the exception that was being handled.

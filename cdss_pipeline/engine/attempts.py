@@ -17,7 +17,7 @@ from cdss_pipeline.weeks import Weeks, now
 
 KILLED = "The run was stopped before it had published."
 LAST_ERROR = "last_error.txt"
-_FAILED, _UNDER_WAY = "failed_weeks.json", "weeks_under_way.json"
+_FAILED, _OUTPUT, _UNDER_WAY = "failed_weeks.json", "failed_output_{}.json", "weeks_under_way.json"
 
 
 def failed_weeks(home: Home) -> dict[date, str]:
@@ -50,6 +50,16 @@ def note_publication(home: Home, weeks: Weeks) -> None:
     _write(home, _UNDER_WAY, {})
 
 
+def failed_outputs(home: Home) -> dict[date, str]:
+    """The published weeks whose report or staging failed when a run last tried it, each with the reason."""
+    return {week: why for file in home.path.glob(_OUTPUT.format("*")) for week, why in _read(home, file.name).items()}
+
+
+def note_output(home: Home, output: str, weeks: Weeks, failure: str | None) -> None:
+    others = {week: why for week, why in _read(home, _OUTPUT.format(output)).items() if week not in weeks}
+    _write(home, _OUTPUT.format(output), others | (dict.fromkeys(weeks, failure) if failure else {}))
+
+
 def keep_last_error(home: Home, text: str) -> None:
     """In full, since a shared event log is told nothing that may name a patient."""
     write_atomically(home.path / LAST_ERROR, f"{now():%Y-%m-%d %H:%M:%S} UTC\n{printable(text)}\n")
@@ -59,8 +69,9 @@ def forget_patient(home: Home, patient_id: str) -> None:
     """The weeks stay failed."""
     (home.path / LAST_ERROR).unlink(missing_ok=True)
     erased = "The reason was removed when a patient was erased. Run the week again to see it."
-    reasons = _read(home, _FAILED).items()
-    _write(home, _FAILED, {week: erased if patient_id.casefold() in why.casefold() else why for week, why in reasons})
+    for name in (_FAILED, *(file.name for file in home.path.glob(_OUTPUT.format("*")))):
+        reasons = _read(home, name).items()
+        _write(home, name, {week: erased if patient_id.casefold() in why.casefold() else why for week, why in reasons})
 
 
 def _read(home: Home, name: str) -> dict[date, str]:
