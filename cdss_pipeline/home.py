@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.files import write_atomically
+from cdss_pipeline.files import DRAFTS, remove, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,15 @@ class Home:
     def history(self) -> Path:
         """The session history behind the latest publication, for the report's charts."""
         return self.path / "history.duckdb"
+
+    @property
+    def kept(self) -> Path:
+        """The Parquet files of kept input."""
+        return self.path / "input"
+
+    @property
+    def erasures(self) -> Path:
+        return self.path / "erasures.json"
 
     @property
     def work(self) -> Path:
@@ -57,27 +66,49 @@ class Home:
     def _format_file(self) -> Path:
         return self.path / "format_version"
 
-    def check_format(self) -> None:
-        if not self._format_file.exists():
+    @property
+    def _used_mark(self) -> Path:
+        return self.path / "has_published"
+
+    def mark_used(self) -> None:
+        if not self._used_mark.exists():
+            write_atomically(self._used_mark, "")
+
+    def mark_format(self) -> None:
+        """From then on, an earlier release refuses the home."""
+        if self._format() != str(FORMAT_VERSION):
+            write_atomically(self._format_file, f"{FORMAT_VERSION}\n")
+
+    def _format(self) -> str | None:
+        return self._format_file.read_text(errors="replace").strip() if self._format_file.exists() else None
+
+    def check(self) -> None:
+        """Refuse a home of a later release, and one that has lost its results."""
+        if (found := self._format()) is None:
             return
-        found = self._format_file.read_text(errors="replace").strip()
-        if found != str(FORMAT_VERSION):
+        if found not in map(str, range(1, FORMAT_VERSION + 1)):
             raise CdssError(
-                f"{self.path} has format version {found[:20]!r}, and this release reads version {FORMAT_VERSION}. "
-                "Upgrade cdss_pipeline, or choose another --home."
+                f"{self.path} has format version {found[:20]!r}, and this release reads up to version "
+                f"{FORMAT_VERSION}. Upgrade cdss_pipeline, or choose another --home."
+            )
+        used = self._used_mark.exists() or self.history.exists() or any(self.reports.glob("*/index.html"))
+        if used and not self.published.exists():
+            raise CdssError(
+                f"{self.published} is missing, though this home has published results. "
+                "Restore the home from a backup, or start a new record with another --home."
             )
 
     def require_runs(self) -> Path:
         """The data folder that it last published from."""
-        self.check_format()
+        self.check()
         if not (data := self.last_data_folder):
             raise CdssError(f"Nothing has run in {self.path}. Run `cdss run DATA` first, or give the right --home.")
         return data
 
     def create(self) -> None:
         """Only a new home is made private, so that its owner may share it afterwards."""
-        taken = [folder for folder in (self.work, self.reports) if folder.exists()]
-        self.check_format()
+        taken = [folder for folder in (self.work, self.reports, self.kept) if folder.exists()]
+        self.check()
         if self._format_file.exists():
             return
         if taken:
@@ -88,7 +119,17 @@ class Home:
         if self.path.stat().st_mode & stat.S_ISVTX:
             raise CdssError(f"{self.path} is shared by all users. Give --home a folder of its own.")
         self.path.chmod(0o700)
-        write_atomically(self._format_file, f"{FORMAT_VERSION}\n")
+        self.mark_format()
+
+    def discard_results(self) -> None:
+        """Start the home afresh. Dagster's folder, and files that are not this program's, stay."""
+        with self.turn(lambda _: None):
+            notes = ("data_folder", "failed_weeks.json", "weeks_under_way.json")
+            # The signs of use go first, or a kill would leave a home that seems to have lost its results.
+            parts = (self._used_mark, self.history, self.reports, self.published, self.kept, self.work, self.erasures)
+            for part in (*parts, *(self.path / name for name in notes), *self.path.glob(DRAFTS)):
+                remove(part)
+            self.mark_format()
 
     @contextmanager
     def turn(self, on_wait: Callable[[str], object]) -> Iterator[None]:

@@ -3,7 +3,6 @@
 Readers keep the file that they opened, so they neither block a run nor see half of one.
 """
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,42 +10,77 @@ from pathlib import Path
 
 import duckdb
 
-from cdss_pipeline.files import replace_durably
+from cdss_pipeline.files import DRAFTS, SCRATCH_PREFIX, remove, replace_durably, scratch_folder, share_with_group
 from cdss_pipeline.home import Home
-from cdss_pipeline.warehouse.published_tables import Layout
-from cdss_pipeline.warehouse.sql import Db, attach, discard, identifier
+from cdss_pipeline.warehouse.integrity import seal, unseal, verify
+from cdss_pipeline.warehouse.keeping import write_file
+from cdss_pipeline.warehouse.kept import HISTORY_ROWS
+from cdss_pipeline.warehouse.kept_tables import FORMAT_1_HISTORY
+from cdss_pipeline.warehouse.migration import fill_new_columns, is_format_1, stored_columns
+from cdss_pipeline.warehouse.opening import attach_file, detach_results
+from cdss_pipeline.warehouse.published_tables import declared_layout
+from cdss_pipeline.warehouse.sql import Db, attach, column, discard, identifier
+from cdss_pipeline.warehouse.work import spilling_database
+
+# DuckDB 1 reads this format. A draft that is not finished is thrown away, so it needs no log.
+DRAFT_OPTIONS = "STORAGE_VERSION 'v1.0.0', RECOVERY_MODE no_wal_writes"
 
 
 @contextmanager
-def drafting(db: Db, home: Home, scratch: Path, layout: Layout) -> Iterator[None]:
-    """Within the block, `db` and its cursors see the next `cdss.duckdb` as `draft`."""
-    draft = scratch / "published.duckdb"
-    if exists := home.published.exists():
-        shutil.copyfile(home.published, draft)
-    attach(db, draft, "draft", "STORAGE_VERSION 'v1.0.0'")
-    try:
-        _conform(db, layout)
-        yield
-        db.execute("CHECKPOINT draft; DETACH draft")
-    except BaseException:
-        with suppress(duckdb.Error):  # After a full disk, DuckDB refuses even this.
-            db.execute("DETACH DATABASE IF EXISTS draft")
-        discard(draft)
-        raise
-
-    if exists:
-        _restore_tail(home.published, draft)
-    draft.chmod(0o440)
-    with suppress(PermissionError):  # The group that may enter the home may read its results.
-        os.chown(draft, -1, home.path.stat().st_gid)
-    discard(home.published, keep_database=True)
-    replace_durably(draft, home.published)
+def amending(home: Home) -> Iterator[Db]:
+    """A connection to the next `cdss.duckdb`, for a small change that is made whole or not at all."""
+    with (
+        home.turn(lambda _: None),
+        scratch_folder(home) as scratch,
+        spilling_database(scratch) as db,
+        drafting(db, home),
+        db.cursor() as cursor,
+    ):
+        yield cursor.execute("USE draft")
 
 
-def _conform(db: Db, layout: Layout) -> None:
+@contextmanager
+def drafting(db: Db, home: Home, *, compact: bool = False) -> Iterator[None]:
+    """Within the block, `db` and its cursors see the next `cdss.duckdb` as `draft`. The caller has the home's turn.
+
+    A `compact` one is written afresh at the end, so that no deleted row lingers in it.
+    """
+    verify(home)
+    with scratch_folder(home) as scratch:
+        draft = scratch / "draft.duckdb"
+        if exists := home.published.exists():
+            shutil.copyfile(home.published, draft)
+            unseal(draft)
+        db.execute("SET checkpoint_threshold = '1TB'")  # `_restore_tail` needs there to be only one.
+        attach(db, draft, "draft", DRAFT_OPTIONS)
+        try:
+            _conform(db, home)
+            yield
+            files = column(db, "SELECT file FROM draft.kept_files")
+            if compact:
+                attach(db, draft := scratch / "compact.duckdb", "compact", DRAFT_OPTIONS)
+                db.execute("COPY FROM DATABASE draft TO compact; CHECKPOINT compact; DETACH compact")
+            db.execute("CHECKPOINT draft; DETACH draft")
+        except BaseException:
+            with suppress(duckdb.Error):  # After a full disk, DuckDB refuses even this.
+                db.execute("DETACH DATABASE IF EXISTS draft")
+            raise
+        if exists and not compact:
+            _restore_tail(home.published, draft)
+        seal(draft)
+        share_with_group(draft, home)
+        home.mark_format()
+        discard(home.published, keep_database=True)
+        replace_durably(draft, home.published)
+    home.mark_used()
+    detach_results(db)
+    _sweep(home, files)
+
+
+def _conform(db: Db, home: Home) -> None:
     """Add the tables and columns that are declared and not yet there."""
-    columns = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'draft' GROUP BY ALL"
-    found, statements = dict(db.execute(columns).fetchall()), []
+    layout, found, statements = declared_layout(), stored_columns(db, "draft"), []
+    migrating = is_format_1(db, "draft")
     for table in layout.stored:
         if table.name not in found:
             statements.append(f"CREATE TABLE {table.name} ({table.definition})")
@@ -57,14 +91,29 @@ def _conform(db: Db, layout: Layout) -> None:
         statements += [f"CREATE OR REPLACE VIEW {view.name} AS {query}" for view, query in layout.views.items()]
         with db.cursor() as cursor:
             cursor.execute(f"USE draft; BEGIN; {'; '.join(statements)}; COMMIT")
+    if migrating:
+        fill_new_columns(db)
+        if home.history.exists():
+            db.execute("DETACH DATABASE IF EXISTS history")
+            attach_file(db, home.history, "history")
+            write_file(db, home, FORMAT_1_HISTORY, HISTORY_ROWS)
 
 
 def _restore_tail(old: Path, new: Path) -> None:
     """DuckDB reads a file's header and then opens it again, so a reader can pair the old header with the new file.
 
     One checkpoint overwrites no block of the one before, and only cuts some off. With those put back, such a reader
-    gets the old results whole.
+    gets the old results whole. DuckDB does not promise this, so its release is pinned, and a test holds it.
     """
     with old.open("rb") as source, new.open("ab") as target:
         source.seek(new.stat().st_size)
         shutil.copyfileobj(source, target)
+    unseal(new)
+
+
+def _sweep(home: Home, kept_files: list[str]) -> None:
+    """Remove what a killed process, or release 0.1.0, has left."""
+    unlisted = (file for file in home.kept.glob("*") if file.name not in kept_files)
+    old_work = (folder for folder in home.work.glob("*/") if not folder.name.startswith((SCRATCH_PREFIX, "scratch")))
+    for leftover in (*unlisted, *old_work, *home.path.glob(DRAFTS), home.history):
+        remove(leftover)

@@ -1,9 +1,11 @@
 """What `cdss.duckdb` holds besides the assets' own tables."""
 
+import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from cdss_pipeline.warehouse import input_tables as inputs
+from cdss_pipeline.warehouse.kept_tables import INPUT_ID, KEEPING_TABLES
 from cdss_pipeline.warehouse.schema import PLAN_KEY, WEEK, Column, Table
 
 PLAN_ID = Column(
@@ -17,6 +19,7 @@ PROVENANCE = (
     Column("settings", "VARCHAR", "The settings that decide results, amendments applied, as JSON"),
     Column("input_fingerprint", "VARCHAR", "SHA-256 of the input"),
     Column("code_versions", "VARCHAR", "Each asset's code version, as JSON; NULL for release 0.1.0"),
+    replace(INPUT_ID, meaning="The kept input that it was computed from; NULL for release 0.1.0"),
 )
 
 PLAN_REVISIONS = Table(
@@ -55,4 +58,11 @@ class Layout:
     @property
     def stored(self) -> tuple[Table, ...]:
         earlier = map(superseded, self.results)
-        return (*self.results, *self.written, PLAN_REVISIONS, *earlier, PUBLISHED_WEEKS, PROTOCOLS, *LATEST_TABLES)
+        latest = (PROTOCOLS, *LATEST_TABLES)
+        return (*self.results, *self.written, PLAN_REVISIONS, *earlier, PUBLISHED_WEEKS, *latest, *KEEPING_TABLES)
+
+
+def declared_layout() -> Layout:
+    """The assets declare it. They are found by name, and only when needed, since a reader rarely needs them."""
+    layout: Layout = importlib.import_module("cdss_pipeline.engine.graph").layout()
+    return layout

@@ -1,17 +1,23 @@
 """Reading published results, without a lock on the home and without changing it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
 import duckdb
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.files import scratch_folder
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import Settings
-from cdss_pipeline.warehouse.sql import Db, attach, column, connect
+from cdss_pipeline.warehouse import chosen
+from cdss_pipeline.warehouse.integrity import verify
+from cdss_pipeline.warehouse.opening import attach_file, nothing_published
+from cdss_pipeline.warehouse.opening import attach_results as attach_results
+from cdss_pipeline.warehouse.sql import Db, column
+from cdss_pipeline.warehouse.work import spilling_database
 from cdss_pipeline.weeks import monday_of, today
 
 Record = dict[str, Any]
@@ -21,6 +27,27 @@ Record = dict[str, Any]
 class Results:
     home: Home
     db: Db
+    remembered: dict[object, Any] = field(default_factory=dict, compare=False)
+    """What has been worked out about the chosen revisions."""
+
+    def choose(
+        self,
+        weeks: Iterable[date],
+        *,
+        revision: int | None = None,
+        as_issued: bool = False,
+        patients: Collection[str] | str | None = None,
+    ) -> None:
+        """Make `chosen` one row of `plan_revisions` for each patient-week, with its `latest_revision` and
+        `issued_revision`, and `chosen_scores` and the like the rows of those revisions.
+
+        `patients` is a list of ids, or a query with a `patient_id`. One who lacks `revision` is left out.
+        """
+        if revision is not None and as_issued:
+            raise CdssError("Give --revision or --as-issued, not both.")
+        self.remembered.clear()
+        which = "issued_revision" if as_issued else "latest_revision" if revision is None else str(revision)
+        chosen.choose(self.db, list(weeks), which, patients)
 
     def records(self, query: str) -> list[Record]:
         result = self.db.execute(query)
@@ -32,6 +59,8 @@ class Results:
 
     def week(self, day: date | None) -> date:
         """The published week that holds `day`, or the latest."""
+        if not self.weeks():
+            raise nothing_published(self.home)
         if day and monday_of(day) not in self.weeks():
             raise CdssError(
                 f"Week {monday_of(day)} is not published in {self.home.path}. `cdss status` lists the weeks; "
@@ -51,43 +80,23 @@ class Results:
 
 
 def attach_history(published: Results) -> None:
-    """The file is replaced by an unrelated one, so an opening that a run interrupts is done again."""
-    path = published.home.history
-    while True:
-        inode = path.stat().st_ino
-        try:
-            attach(published.db, path, "history")
-        except duckdb.Error:
-            if path.stat().st_ino == inode:
-                raise
-        if path.stat().st_ino == inode:
-            return
-        published.db.execute("DETACH DATABASE IF EXISTS history")
-
-
-def attach_results(db: Db, home: Home) -> None:
-    home.check_format()
-    if not home.published.exists():
-        raise CdssError(f"Nothing is published in {home.path}. Run `cdss run DATA` first, or give the right --home.")
-    try:
-        attach(db, home.published, "published")
-    except duckdb.IOException as error:
-        raise CdssError(
-            f"{home.published} cannot be opened: {str(error).splitlines()[0]}\n"
-            "Close any program that has it open for writing; if it is damaged, restore it from a backup."
-        ) from None
+    attach_file(published.db, published.home.history, "history")
 
 
 @contextmanager
 def open_results(home: Home) -> Iterator[Results]:
-    with connect() as db:
+    with scratch_folder() as scratch, spilling_database(scratch) as db:
         attach_results(db, home)
-        db.execute("USE published")
-        yield Results(home, db)
+        try:
+            yield Results(home, db.execute("USE published"))
+        except duckdb.Error:
+            verify(home)  # Damage is the likeliest cause, and is then named.
+            raise
 
 
 def published_weeks(home: Home) -> list[Record]:
     """Empty for a home that has published nothing."""
+    home.check()
     if not home.published.exists():
         return []
     with open_results(home) as published:

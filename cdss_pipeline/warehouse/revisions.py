@@ -22,6 +22,7 @@ class Provenance:
     settings: str
     input_fingerprint: str
     code_versions: str
+    input_id: int
 
     @property
     def sql(self) -> str:
@@ -51,7 +52,12 @@ def changed_results(tables: Sequence[Table], published: str, scope: str) -> str:
 
 
 def refuse_another_cohort(db: Db, home: Home, weeks: Weeks) -> None:
-    """With the wrong home or the wrong data folder, a run would withdraw every plan of its weeks."""
+    """With the wrong home or the wrong data folder, a run would withdraw every plan of its weeks.
+
+    Once a home has kept input, patients who are gone raise a doubt, which can be accepted.
+    """
+    if scalar(db, "SELECT count(*) FROM draft.inputs"):
+        return
     published, still_here = db.execute(
         f"""SELECT count(*), count(start_date) FROM (SELECT DISTINCT patient_id FROM draft.patient_weeks
         WHERE {weeks.sql})

@@ -8,9 +8,10 @@ from cdss_pipeline.warehouse.sql import Db, connect, literal
 MEMORY_LIMIT = "3GB"
 
 
-def working_database(scratch: Path) -> Db:
+def spilling_database(scratch: Path) -> Db:
     """Beyond the limit, it spills to `scratch`."""
-    db = connect()
-    return db.execute(
-        f"SET memory_limit = '{MEMORY_LIMIT}'; SET temp_directory = {literal(scratch.absolute())}; {DAY_SETS}"
-    )
+    return connect().execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET temp_directory = {literal(scratch.absolute())}")
+
+
+def working_database(scratch: Path) -> Db:
+    return spilling_database(scratch).execute(DAY_SETS)

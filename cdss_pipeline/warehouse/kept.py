@@ -1,0 +1,103 @@
+"""Reading kept input."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from cdss_pipeline.errors import CdssError
+from cdss_pipeline.home import Home
+from cdss_pipeline.warehouse.kept_tables import FORMAT_1_HISTORY, INPUTS, KEPT, Kept
+from cdss_pipeline.warehouse.opening import attach_results, is_attached
+from cdss_pipeline.warehouse.schema import Table
+from cdss_pipeline.warehouse.sql import Db, attach, column, literal
+
+
+@dataclass(frozen=True)
+class KeptInput:
+    input_id: int
+    kept_at: datetime
+    published_at: datetime
+    read_on: date
+    has_whitelist: bool
+
+
+def latest_input(db: Db, home: Home | None) -> KeptInput | None:
+    """The input that was last published, if any is kept."""
+    if not home or not home.published.exists():
+        return None
+    attach_results(db, home)
+    return latest_in(db, "published")
+
+
+def latest_in(db: Db, database: str) -> KeptInput | None:
+    rows = db.execute(f"SELECT {INPUTS.names} FROM {database}.inputs ORDER BY input_id DESC LIMIT 1").fetchall()
+    return KeptInput(*rows[0]) if rows else None
+
+
+def kept_rows(db: Db, home: Home, table: Table, picks: int | str, *, since: date | None = None) -> str:
+    """A query for the rows of an input table, as declared, in one kept input or in each patient's own.
+
+    `picks` is an input id, or a query with `patient_id` and `input_id`; each row then also has its `input_id`.
+    `since` leaves out the rows that ended before that day.
+    """
+    attach_results(db, home)
+    kept = KEPT[table.name]
+    held = {column.name for column in kept.table.columns}
+    names = "".join(f", NULL::{c.type} AS {c.name}" for c in table.columns if c.name not in held)
+    rows = lasting_rows(db, home, kept)
+    recent = f"({kept.last_day} >= DATE '{since}' OR {kept.last_day} IS NULL)" if since else "true"
+    if isinstance(picks, int):
+        return f"SELECT {kept.table.names}{names} FROM ({rows}) WHERE {in_input(picks)} AND {recent}"
+    picked = (
+        f"JOIN (SELECT DISTINCT patient_id, input_id FROM ({picks})) USING (patient_id)"
+        if kept.has_patients
+        else f"CROSS JOIN (SELECT DISTINCT input_id FROM ({picks}))"
+    )
+    return (
+        f"SELECT {kept.table.names}{names}, input_id FROM ({rows}) {picked} WHERE {in_input('input_id')} AND {recent}"
+    )
+
+
+def in_input(input_id: int | str) -> str:
+    """A condition on a row's `first_input` and `last_input`."""
+    return f"(first_input <= {input_id} AND coalesce(last_input >= {input_id}, true))"
+
+
+def lasting_rows(db: Db, home: Home, kept: Kept, database: str = "published") -> str:
+    """A query for every row that was ever kept, with its `first_input` and `last_input`."""
+    rows = f"SELECT {kept.store.names} FROM {database}.{kept.store.name}"
+    if not kept.in_parts:
+        return rows
+    if files := _files(db, home, kept.name, database):
+        rows += f" UNION ALL BY NAME FROM {files}"
+    return f"""SELECT stored.*, ended.last_input FROM ({rows}) stored
+        LEFT JOIN (FROM {database}.kept_parts WHERE input_table = '{kept.name}' AND last_input IS NOT NULL) ended
+        ON (ended.patient_id = stored.patient_id AND ended.first_input = stored.first_input AND week = {kept.week})"""
+
+
+def format_1_history(db: Db, home: Home) -> str | None:
+    """A query for the sessions that release 0.1.0 last read, if it wrote this home: all there is for its charts.
+
+    The columns are `patient_id`, `protocol_id`, `day`, `performed`, `adherence` and `dm_value`.
+    """
+    attach_results(db, home)
+    if files := _files(db, home, FORMAT_1_HISTORY, "published"):
+        return f"FROM {files}"
+    if not is_attached(db, "format_1") or not home.history.exists():
+        return None
+    if not is_attached(db, "history"):
+        attach(db, home.history, "history")
+    return HISTORY_ROWS
+
+
+HISTORY_ROWS = """SELECT patient_id, protocol_id, day, performed, adherence, dm_value
+    FROM history.session_history JOIN history.history_patients USING (patient_key)"""
+
+
+def _files(db: Db, home: Home, input_table: str, database: str) -> str | None:
+    names = column(db, f"SELECT file FROM {database}.kept_files WHERE input_table = '{input_table}' ORDER BY file")
+    paths = [(home.kept / name).absolute() for name in names]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise CdssError(f"{missing[0]} is missing. Restore the home from a backup.")
+    # The home's own path may look like a partition folder, or like a pattern.
+    patterns = (literal("".join(f"[{c}]" if c in "*?[" else c for c in str(path))) for path in paths)
+    return f"read_parquet([{', '.join(patterns)}], hive_partitioning = false)" if paths else None
