@@ -40,4 +40,6 @@ def open_origin(data: Path, settings: Settings, *, patients_only: bool = False) 
 def input_signature(data: Path, settings: Settings) -> str:
     """Changes when the input does, and is cheap enough for a sensor to ask often."""
     database = rgs_signature(settings, today(settings.timezone)) if database_url() else ""
-    return DataFolder(data).signature() + database
+    folder = DataFolder(data)
+    folder.unread()  # A stray file is an error, so that removing it is a change.
+    return folder.signature() + database

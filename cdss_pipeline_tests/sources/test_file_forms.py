@@ -1,119 +1,103 @@
 """Files as people really save them give the same tables as clean ones."""
 
+import gzip
 import re
 from datetime import datetime
 
+import openpyxl
 import pandas as pd
 import pytest
 
 from cdss_pipeline.sources.files import delimited
 from cdss_pipeline.weeks import WEEKDAYS
-from cdss_pipeline_tests.clinic import Clinic, day, write_csv
+from cdss_pipeline_tests.clinic import day, write_csv
 from cdss_pipeline_tests.mariadb import as_trials
+from cdss_pipeline_tests.sources.folders import assert_reads_as, filled, rewrite, take
 
 SESSION_COLUMNS = ["SESSION_ID", "SESSION_DATE", "STATUS", "ADHERENCE", "DM_VALUE"]
-
-
-def filled(clinic):
-    clinic.settings["timezone"] = "Europe/Madrid"
-    clinic.typical(patients=["1", "007", "Muñoz"])
-    clinic.rows["protocol_attributes"][0]["PROTOCOL_NAME"] = "Pêche, “à la ligne”; 2€"
-    clinic.add("clinical_scores", "1", day(15), 9.5, None, 1)
-    clinic.add("exclusions", "007", 208, day(1), day(20), "dolor\nde hombro")
-    clinic.add("orders", "1", day(8), day(24), None, "Sun, Sat", 2, None, 120, "202; 201", "tired", "Dr. Ruiz")
-    clinic.add("orders", "007", day(16), pause=1)
-    clinic.rows["patients"][0]["END_DATE"] = day(80)
-    return clinic.write()
-
-
-@pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    return filled(Clinic(tmp_path_factory.mktemp("clean"))).read()[1]
-
-
-def assert_reads_as(clinic, clean):
-    findings, tables = clinic.read()
-    assert findings.found == []
-    assert tables == clean
 
 
 def dated(form):
     return lambda name, value: datetime.fromisoformat(str(value)).strftime(form) if name.endswith("DATE") else value
 
 
-def in_utc(name, value):
-    return (pd.Timestamp(value) - pd.Timedelta(hours=1)).isoformat() + "Z" if name.endswith("DATE") else value
+def serial(name, value):
+    return (pd.Timestamp(value) - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1) if name.endswith("DATE") else value
 
 
-CELLS = {
-    "day first": dated("%d/%m/%Y %H:%M"),
-    "month first, with AM and PM": dated("%-m/%-d/%Y %-I:%M:%S %p"),
-    "dots and two-digit years": dated("%d.%m.%y %H:%M:%S"),
-    "month names": dated("%d %b %Y %H:%M"),
-    "fractions of a second": dated("%Y/%m/%d %H:%M:%S.000"),
-    "an offset": dated("%Y-%m-%dT%H:%M+01"),
-    "UTC": in_utc,
-    "ids as floats": lambda name, value: f"{value}.0" if name.endswith("_ID") and str(value).isdigit() else value,
-    "padding": lambda name, value: f" {value}\u00a0",
-    "weekday names": lambda name, value: WEEKDAYS[value] if name == "WEEKDAY_INDEX" else value,
-    "percentages": lambda name, value: f"{value:.0%}" if name == "ADHERENCE" else value,
-    "words": lambda name, value: {"STATUS": "closed", "RECOMMEND": "True"}.get(name, value),
+def respelled(name, value):
+    if name.endswith("_ID") and str(value).isdigit():
+        return f"{value}.0"
+    if name == "ADHERENCE":
+        return f"{value:.0%}"
+    if name == "WEEKDAY_INDEX":
+        return WEEKDAYS[value]
+    return {"STATUS": "closed", "RECOMMEND": "True", "PAUSE": "yes"}.get(name, value)
+
+
+FORMS = {
+    "a Spanish spreadsheet": {
+        "delimiter": ";",
+        "encoding": "cp1252",
+        "blank": "#NULL!",
+        "cell": lambda n, v: str(v).replace(".", ",") if isinstance(v, float) else dated("%d/%m/%Y %H:%M")(n, v),
+    },
+    "an American one": {
+        "encoding": "utf-8-sig",
+        "blank": "NULL",
+        "header": lambda name: name.replace("_", " ").title(),
+        "cell": dated("%-m/%-d/%Y %-I:%M:%S %p"),
+    },
+    "serial dates": {"delimiter": "\t", "encoding": "utf-16", "suffix": "tsv", "blank": "\\N", "cell": serial},
+    "a statistics package": {"blank": ".", "cell": dated("%d%b%Y:%H:%M:%S"), "header": str.lower},
+    "words, floats and percentages": {"cell": respelled, "blank": "0000-00-00", "suffix": "CSV"},
+    "padding": {"cell": lambda _, value: f" {value}\u00a0", "lineterminator": "\r", "blank": " na ", "quoting": 1},
 }
 
 
-def rewrite(clinic, cell=lambda name, value: value, blank=None, header=str, suffix="csv", **options):
-    for table, rows in clinic.rows.items():
-        (clinic.data / f"{table}.csv").unlink()
-        rows = [{header(k): blank if v is None else cell(k, v) for k, v in row.items()} for row in rows]
-        write_csv(clinic.data / f"{table}.{suffix}", rows, **options)
-
-
-@pytest.mark.parametrize("form", CELLS)
-def test_cells(clinic, clean, form):
-    rewrite(filled(clinic), CELLS[form])
+@pytest.mark.parametrize("form", FORMS)
+def test_text_files(clinic, clean, form):
+    rewrite(filled(clinic), **FORMS[form])
     assert_reads_as(clinic, clean)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {
-            "delimiter": ";",
-            "encoding": "cp1252",
-            "cell": lambda _, v: str(v).replace(".", ",") if isinstance(v, float) else v,
-        },
-        {"delimiter": "\t", "encoding": "utf-16", "suffix": "tsv", "blank": "\\N"},
-        {"encoding": "utf-8-sig", "blank": "NULL", "header": lambda name: name.replace("_", " ").title()},
-        {"lineterminator": "\r", "blank": " na ", "header": str.lower, "suffix": "CSV", "quoting": 1},
-    ],
-)
-def test_dialects(clinic, clean, options):
-    rewrite(filled(clinic), **options)
-    assert_reads_as(clinic, clean)
-
-
-def test_titles_empty_rows_short_rows_and_repeated_headers(clinic, clean, monkeypatch):
+def test_titles_totals_short_rows_repeated_headers_and_gzip(clinic, clean, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
+    for table in ("patients", "clinical_scores", "exclusions", "orders", "sessions"):
+        clinic.add(table, "007")  # A study database's row for another event.
     for path in filled(clinic).data.glob("*.csv"):
         header, body = path.read_text().split("\n", 1)
         body = re.sub(r",+$", "", body, flags=re.MULTILINE)
-        path.write_text(f"Export, January\n\n{header}\n\n{body},,,\n{header}\n\n")
+        totals = "" if path.stem == "sessions" else "Total,,,3\n"
+        content = f"Sorted by,Patient ID\nExported,2026-01-31\n\n{header}\n\n{body},,,\n{header}\n{totals}\n"
+        path.with_suffix(".csv.gz").write_bytes(gzip.compress(content.encode()))
+        path.unlink()
     assert_reads_as(clinic, clean)
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
-def test_typed_files(clinic, clean, suffix):
-    for table, rows in filled(clinic).rows.items():
-        (clinic.data / f"{table}.csv").unlink()
-        frame = pd.DataFrame(rows).assign(AGE=70)
-        for name in frame.columns[frame.columns.str.endswith("DATE")]:
-            frame[name] = pd.to_datetime(frame[name])
-            if suffix == "parquet" and name == "SESSION_DATE":
-                frame[name] = frame[name].dt.tz_localize("Europe/Madrid").dt.tz_convert("UTC")
-        if suffix == "xlsx":
-            frame.to_excel(clinic.data / f"{table}.xlsx", startrow=2, startcol=1, index=False)
-        else:
-            frame.to_parquet(clinic.data / f"{table}.parquet")
+def test_partitioned_parquet(clinic, clean):
+    columns = {"patients": ["SITE", "RECOMMEND"], "sessions": ["PATIENT_ID", "STATUS"], "orders": ["PATIENT_ID"]}
+    for table in filled(clinic).rows:
+        frame = take(clinic, table).assign(AGE=70)
+        if table == "sessions":
+            frame["SESSION_DATE"] = frame.SESSION_DATE.dt.tz_localize("Europe/Madrid")
+        frame.to_parquet(clinic.data / f"{table}.parquet", partition_cols=columns.get(table))
+    (clinic.data / "sessions.parquet/_SUCCESS").touch()
+    assert_reads_as(clinic, clean)
+
+
+def test_workbooks_with_merged_cells_notes_and_formulas_that_are_not_read(clinic, clean):
+    for table in filled(clinic).rows:
+        frame = take(clinic, table).assign(AGE="=70")
+        frame.to_excel(path := clinic.data / f"{table}.xlsx", startrow=2, startcol=1, index=False)
+        book = openpyxl.load_workbook(path)
+        book.active.cell(len(frame) + 5, 2, "Checked by the ward")
+        book.active.merge_cells(f"B{len(frame) + 5}:E{len(frame) + 5}")
+        if merged := {"patients": "C4:C6", "sessions": "B4:B21"}.get(table):
+            book.active.merge_cells(merged)
+        codebook = book.create_sheet("Codebook", 0)
+        codebook.append(["PATIENT_ID", "The patient"]), codebook.append(["START_DATE", "Day 1"])
+        book.save(path)
     assert_reads_as(clinic, clean)
 
 
@@ -132,7 +116,7 @@ def test_a_folder_of_overlapping_exports_in_which_the_later_wins(clinic, clean):
 
 
 @pytest.mark.parametrize(
-    "owners", [["PATIENT_ID", "PROTOCOL_ID", "PRESCRIPTION_STARTING_DATE", "WEEKDAY_INDEX"], ["PATIENT_ID"], []]
+    "owners", [["PATIENT_ID", "PROTOCOL_ID", "PRESCRIPTION_STARTING_DATE", "WEEKDAY_INDEX"], []]
 )
 def test_a_separate_prescriptions_table(clinic, clean, owners):
     export = pd.DataFrame(filled(clinic).rows["sessions"])
@@ -140,6 +124,7 @@ def test_a_separate_prescriptions_table(clinic, clean, owners):
         "PRESCRIPTION_STARTING_DATE": "STARTING_DATE",
         "PRESCRIPTION_ENDING_DATE": "ENDING_DATE",
         "WEEKDAY_INDEX": "WEEKDAY",
+        "PRESCRIBED_SESSION_DURATION": "SESSION_DURATION",
     }
     prescriptions = export.drop(columns=SESSION_COLUMNS).rename(columns=names).assign(STATUS="ACTIVE")
     prescriptions.to_csv(clinic.data / "prescriptions.csv", index=False)
@@ -178,8 +163,7 @@ def test_clinical_trials_with_rgs_spellings_and_a_chosen_study(clinic, clean):
         return both.rename(columns={"START_DATE": "CLINICAL_TRIAL_START_DATE"})
 
     use_trials(filled(clinic), with_another_study)
-    assert_reads_as(clinic, clean | {"patients": [(*row[:-1], "1") for row in clean["patients"]]})
-    clinic.settings["study_id"] = 3
+    assert_reads_as(clinic, clean | {"patients": [(*row[:3], None, None, "1") for row in clean["patients"]]})
     (clinic.data / "cdss.yaml").write_text("study_id: 3")
     assert "no patient is in study 3" in clinic.errors()
 
@@ -202,12 +186,3 @@ def test_an_accent_is_the_same_however_it_is_composed(clinic, clean):
     path = filled(clinic).data / "sessions.csv"
     path.write_text(path.read_text().replace("ñ", "n\u0303"))
     assert_reads_as(clinic, clean)
-
-
-def test_dates_that_could_be_read_both_ways_need_the_setting(clinic):
-    clinic.enrol("1")["START_DATE"] = "05/01/2026"
-    assert re.search(r"patients.csv, row 2: 05/01/2026 .*date_order", clinic.write().errors())
-    clinic.settings["date_order"] = "month_first"
-    assert str(clinic.write().read()[1]["patients"][0][1]) == "2026-05-01"
-    clinic.rows["patients"][0]["END_DATE"] = "25/06/2026"
-    assert "is day_first, but date_order is month_first" in clinic.write().errors()

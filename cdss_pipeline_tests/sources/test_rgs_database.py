@@ -8,6 +8,7 @@ from cdss_pipeline.sources.rgs import history
 from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline_tests.clinic import Clinic, day, week
 from cdss_pipeline_tests.mariadb import PASSWORD
+from cdss_pipeline_tests.sources.folders import rejections
 
 
 def test_the_database_and_the_same_files_give_identical_tables(from_database, rgs, tmp_path, monkeypatch):
@@ -58,13 +59,49 @@ def test_the_mode_names_the_tables(from_database, rgs):
     assert from_database.read()[1] == before
 
 
-def test_the_sensor_sees_late_sessions_and_not_todays(from_database, rgs, clock):
+def test_the_sensor_sees_every_edit_to_the_past_and_nothing_of_today(from_database, rgs, clock):
     clock(day(22))
     signatures = [input_signature(from_database.data, Settings())]
-    for number in (22, 20):
-        rgs.execute(f"INSERT INTO session_plus VALUES ({number}, 1001, '{day(number)} 05:00', NULL, 'CLOSED')")
+    rgs.execute(
+        f"INSERT INTO session_plus VALUES (22, 1001, '{day(22)} 05:00', NULL, 'CLOSED')",
+        "INSERT INTO recording_plus VALUES (22, 'sessionDuration(seconds)', '1')",
+    )
+    assert input_signature(from_database.data, Settings()) == signatures[0]
+    for edit in (
+        f"INSERT INTO session_plus VALUES (20, 1001, '{day(20)} 05:00', NULL, 'CLOSED')",
+        "UPDATE session_plus SET STATUS = 'ABORTED' WHERE SESSION_ID = 1000",
+        "UPDATE prescription_plus SET ENDING_DATE = NULL WHERE PRESCRIPTION_ID = 1001",
+        "UPDATE recording_plus SET RECORDING_VALUE = '7' WHERE SESSION_ID = 1000",
+        "UPDATE difficulty_modulators_plus SET PARAMETER_VALUE = '0.9' WHERE SESSION_ID = 1000 LIMIT 1",
+        "UPDATE clinical_trials SET RECOMMEND = NULL WHERE PATIENT_ID = 3",
+    ):
+        rgs.execute(edit)
         signatures.append(input_signature(from_database.data, Settings()))
-    assert signatures[0] == signatures[1] != signatures[2]
+    assert len(set(signatures)) == len(signatures)
+
+
+def test_unknown_statuses_and_a_null_recommend_do_not_vanish_and_orders_come_from_the_folder(from_database, rgs):
+    rgs.execute(
+        "ALTER TABLE session_plus MODIFY STATUS VARCHAR(20)",
+        "UPDATE session_plus SET STATUS = IF(SESSION_ID = 1000, 'FINISHED', 'OPEN') WHERE SESSION_ID <= 1002",
+        "UPDATE clinical_trials SET RECOMMEND = IF(PATIENT_ID = 2, NULL, 0) WHERE PATIENT_ID > 1",
+        "UPDATE prescription_plus SET SESSION_DURATION = 9000",
+    )
+    (from_database.data / "orders.csv").write_text("PATIENT_ID,PAUSE\n1,1\n")
+    assert "left out 1 session whose STATUS is OPEN" in str((read := from_database.read())[0].found)
+    assert rejections(read[1]) == [("1", "STATUS"), ("2", "RECOMMEND")]
+    assert ({row[6] for row in read[1]["prescriptions"]}, len(read[1]["orders"])) == ({9000}, 1)
+    rgs.execute("UPDATE clinical_trials SET RECOMMEND = NULL")
+    assert {("1", "RECOMMEND"), ("3", "RECOMMEND")} < set(rejections(from_database.read()[1]))
+
+
+def test_a_renamed_duration_key_is_noticed(from_database, rgs):
+    rename = "UPDATE recording_plus SET RECORDING_KEY = 'duration(s)'"
+    rgs.execute(f"{rename} LIMIT 2")
+    (warning,) = from_database.read()[0].messages("warning")
+    assert "missing for 2 closed sessions" in warning and "duration(s)" in warning
+    rgs.execute(rename)
+    assert "They have duration(s). If the key was renamed" in from_database.errors()
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,8 @@ def trimmed(cell: str) -> str:
 
 
 def one_line(text: str, mark: str = " ") -> str:
-    return f"regexp_replace({text}, '{_CONTROLS}', '{mark}', 'g')"
+    """With `mark` for control characters, and one plain space for any run of spaces."""
+    return rf"regexp_replace(regexp_replace({text}, '{_CONTROLS}', '{mark}', 'g'), '\p{{Zs}}+', ' ', 'g')"
 
 
 def blank(cell: str) -> str:

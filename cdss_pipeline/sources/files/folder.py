@@ -73,9 +73,12 @@ class DataFolder:
         return [path.name for path in others if reader_of(path) or path.suffix.lower() in yaml_files.SUFFIXES]
 
     def signature(self) -> str:
-        """Changes when any input file does, and costs no reading."""
-        states = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in self._files(self._known())]
-        return hashlib.sha256(repr(states).encode()).hexdigest()
+        """Changes with whatever could change a run or fail it. It reads no input."""
+        known = self._known()
+        folders = [*known, *(entry / log for entry in known for log in _LOGS if (entry / log).is_dir())]
+        # The change time also moves with the permissions, and with a copy that keeps the modification time.
+        states = [(path, (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in self._files(known)]
+        return hashlib.sha256(repr([folders, states]).encode()).hexdigest()
 
     def fingerprint(self) -> str:
         """SHA-256 of the input's names and content, the settings aside."""

@@ -1,6 +1,7 @@
 """Whose row it is, when its id is not in the patients table as written."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -19,7 +20,7 @@ _SCIENTIFIC = re.compile(r"\d[.,]?\d*[eE]\+?\d\d?")
 
 def loosely(patient_id: str) -> str:
     """What `9,001`, `09001`, `9001.0` and `9.001e3` have in common, and `P-07` and `p7`."""
-    if _SCIENTIFIC.fullmatch(patient_id):
+    if _SCIENTIFIC.fullmatch(patient_id := unicodedata.normalize("NFKC", patient_id)):
         patient_id = f"{Decimal(patient_id.replace(',', '.')).normalize():f}"
     return re.sub(r"(?<!\d)0+(?=\d)", "", spelling(re.sub(r"(?<=\d)[.,]00?$", "", patient_id)))
 

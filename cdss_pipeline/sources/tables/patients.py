@@ -33,7 +33,7 @@ _RULES = (
     Rule(END, "end_date::DATE < start_date::DATE", "before START_DATE"),
     RECOMMEND.unreadable(),
 )
-_FOOTNOTE = r"^[#*]|: |\S+ \S+ \S+"
+_FOOTNOTE = r"^[#*]|^[^\pL\pN]+$|: |\S+ \S+ \S+"
 
 
 def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: bool, from_database: bool) -> None:
