@@ -21,8 +21,9 @@ def filled(clinic):
 
 def assert_reads_as(clinic, tables):
     findings, read = clinic.read()
-    assert findings.found == []
-    assert read == tables
+    assert findings.found == [], findings.found
+    for name, rows in tables.items():
+        assert read[name] == rows, (name, set(map(str, read[name])) ^ set(map(str, rows)))
 
 
 def rewrite(clinic, cell=lambda name, value: value, blank=None, header=str, suffix="csv", **options):

@@ -27,19 +27,27 @@ def test_values_outside_their_range_are_rejected_unless_they_are_codes_for_blank
         clinic.prescribe("1", 201, day(0), adherence=adherence, dm=dm)
     tables = clinic.write().read()[1]
     assert [row[-2:] for row in tables["sessions"]] == [(5, 10), (None, None)]
-    assert [row[2:4] for row in tables["rejected_rows"]] == [("ADHERENCE", "5.1"), ("DM_VALUE", "10.1"), ("DM_VALUE", "-2")]
+    assert [row[2:4] for row in tables["rejected_rows"]] == [
+        ("ADHERENCE", "5.1"),
+        ("DM_VALUE", "10.1"),
+        ("DM_VALUE", "-2"),
+    ]
     assert [row[2:] for row in tables["clinical_scores"]] == [("ARAT_GRASP", 9)]
 
 
 def test_an_open_ended_prescription_counts_once_and_the_later_file_ends_it(clinic):
     clinic.enrol("1")
     for number in range(8):
-        clinic.prescribe("1", 201, week(number), starts=day(0), ends="2100-01-01", seconds="1,200")["PRESCRIPTION_ID"] = 1
+        clinic.prescribe("1", 201, week(number), starts=day(0), ends="2100-01-01", seconds="1,200")[
+            "PRESCRIPTION_ID"
+        ] = 1
     rows = clinic.rows["sessions"]
     (clinic.write().data / "sessions.csv").unlink()
     write_csv(clinic.data / "sessions/export.csv", [rows[0] | {"WEEKDAY_INDEX": "?"}])
     write_csv(clinic.data / "sessions/export (1).csv", rows[:6])
-    write_csv(clinic.data / "sessions/export (2).csv", [row | {"PRESCRIPTION_ENDING_DATE": week(8)} for row in rows[4:]])
+    write_csv(
+        clinic.data / "sessions/export (2).csv", [row | {"PRESCRIPTION_ENDING_DATE": week(8)} for row in rows[4:]]
+    )
     tables = clinic.read()[1]
     assert [(row[4].date(), row[6]) for row in tables["prescriptions"]] == [(week(8), 1200)]
     assert (len(tables["sessions"]), tables["rejected_rows"]) == (8, [])

@@ -31,7 +31,16 @@ WRITTEN = {
     "2026-07-05 17:30:00+00": EVENING.replace(month=7),
     "2026-01-15 19:30:00": EVENING.replace(day=15),
 }
-UNREADABLE = ("Jan 2026", "5 Jan", "2026-02-30", "26-01-05", "2026-01-05 13:00 PM", "2026-01-05 10:00 CET", "12", "9999-12-31")
+UNREADABLE = (
+    "Jan 2026",
+    "5 Jan",
+    "2026-02-30",
+    "26-01-05",
+    "2026-01-05 13:00 PM",
+    "2026-01-05 10:00 CET",
+    "12",
+    "9999-12-31",
+)
 
 
 def test_each_form_gives_its_moment_in_the_clinics_time(clinic):

@@ -115,9 +115,7 @@ def test_a_folder_of_overlapping_exports_in_which_the_later_wins(clinic, clean):
     assert_reads_as(clinic, clean)
 
 
-@pytest.mark.parametrize(
-    "owners", [["PATIENT_ID", "PROTOCOL_ID", "PRESCRIPTION_STARTING_DATE", "WEEKDAY_INDEX"], []]
-)
+@pytest.mark.parametrize("owners", [["PATIENT_ID", "PROTOCOL_ID", "PRESCRIPTION_STARTING_DATE", "WEEKDAY_INDEX"], []])
 def test_a_separate_prescriptions_table(clinic, clean, owners):
     export = pd.DataFrame(filled(clinic).rows["sessions"])
     names = {

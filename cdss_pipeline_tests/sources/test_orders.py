@@ -41,7 +41,10 @@ def test_a_bad_or_impossible_order_holds_its_patient(clinic):
 def test_lists_of_any_kind_and_the_later_row_and_file(clinic):
     clinic.enrol("1")
     (clinic.write().data / "orders.csv").unlink()
-    pause, two, three = ({"PATIENT_ID": "1", "FROM_DATE": day(0), **says} for says in ({"PAUSE": 1}, {"PROTOCOLS_PER_DAY": 2}, {"PROTOCOLS_PER_DAY": 3}))
+    pause, two, three = (
+        {"PATIENT_ID": "1", "FROM_DATE": day(0), **says}
+        for says in ({"PAUSE": 1}, {"PROTOCOLS_PER_DAY": 2}, {"PROTOCOLS_PER_DAY": 3})
+    )
     (clinic.data / "orders").mkdir()
     first = [pause, two, three, two, {"PATIENT_ID": "1"}, two | {"FROM_DATE": day(1), "DAYS_OFF": "Sundays and Sat."}]
     pd.DataFrame(first).to_csv(clinic.data / "orders/1.csv", index=False)

@@ -76,7 +76,9 @@ def test_an_erased_patient_is_in_no_table_or_finding(clinic):
         clinic.add("exclusions", written, "bad"), clinic.add("orders", written, pause="bad")
     clinic.prescribe("ZQ 077", 201, day(0)), clinic.prescribe("Zq-77", "bad", day(0))
     with connect() as db:
-        snapshot = ingest(db, clinic.write().data, load_settings(clinic.data), day(30), {"Zq-77", "gone-88"}.__contains__)
+        snapshot = ingest(
+            db, clinic.write().data, load_settings(clinic.data), day(30), {"Zq-77", "gone-88"}.__contains__
+        )
         shown = db.execute("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall()
         content = pd.concat(db.sql(f"FROM {table}").df().astype(str) for (table,) in shown).to_csv()
         assert db.execute("FROM patient_keys").fetchall() == [(1, "1")]

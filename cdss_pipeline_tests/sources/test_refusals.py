@@ -7,12 +7,11 @@ from functools import cache
 from itertools import zip_longest
 
 import openpyxl
-import pandas as pd
 import pytest
 
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.files import formats
 from cdss_pipeline.sources.files.folder import DataFolder
-from cdss_pipeline.errors import CdssError
 from cdss_pipeline_tests.clinic import Clinic, day
 from cdss_pipeline_tests.sources.folders import filled, take
 
@@ -104,7 +103,9 @@ FAULTS = {
         "'EXCLUDED_GAMES' would not be read": swap("SITE", "EXCLUDED_GAMES"),
         "patients.xlsx, cell D2: its formula has no saved value": cell("D2", "=1"),
         "patients/19-01-2026.csv comes before": folder(**{"29-12-2025": {}, "19-01-2026": {"RECOMMEND": 0}}),
-        "patients.csv: every row has one value more than the header": rows(lambda r: r.set_axis([1, 2, 3]).assign(AGE=70), index=True, index_label=False),
+        "patients.csv: every row has one value more than the header": rows(
+            lambda r: r.set_axis([1, 2, 3]).assign(AGE=70), index=True, index_label=False
+        ),
         r"patients.xlsx: .*truncated": truncated("xlsx"),
         "patients.csv and patients.tsv both hold": lambda clinic, _: (clinic.data / "patients.tsv").touch(),
     },

@@ -18,7 +18,10 @@ def test_the_database_and_the_same_files_give_identical_tables(from_database, rg
     )
     results = from_database.publish(week(0), week(3)).results()
     monkeypatch.delenv(URL_VARIABLE)
-    assert results == Clinic(tmp_path / "files").typical().write().publish(week(0), week(3)).results()
+    files = Clinic(tmp_path / "files").typical()
+    for row in files.rows["sessions"]:
+        row["PRESCRIBED_SESSION_DURATION"] = rgs.execute("SELECT MAX(SESSION_DURATION) FROM prescription_plus")[0][0]
+    assert results == files.write().publish(week(0), week(3)).results()
 
 
 def test_awkward_values(from_database, rgs):

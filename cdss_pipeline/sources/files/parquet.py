@@ -1,5 +1,6 @@
 """Parquet files, which DuckDB reads in place."""
 
+import base64
 import glob
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,16 +28,28 @@ def read_parquet(path: Path, name: str) -> RawTable:
     if metadata.num_rows > MAX_ROWS:
         raise CdssError(f"{name}: it has over {MAX_ROWS:,} rows, the limit. Split the cohort among several homes.")
     schema = metadata.schema.to_arrow_schema()
-    zones = {i: zone for i, field in enumerate(schema) if (zone := getattr(field.type, "tz", None))}
-    # Spark and Hive write UTC in this old type, which cannot say so. Arrow writes it for times with no zone too.
     old_times = {column.path for column in metadata.schema if column.physical_type == "INT96"}
-    if b"ARROW:schema" not in (metadata.metadata or {}):
-        zones |= {index: "UTC" for index, header in enumerate(schema.names) if header in old_times}
+    zones = _zones(metadata, old_times)
+
+    def cell(index: int) -> str:
+        if index not in zones:
+            return f"c{index}"
+        return f"timezone('UTC', c{index})" if schema.names[index] in old_times else f"c{index}::TIMESTAMPTZ"
 
     def scan(db: Db, positions: Sequence[int]) -> duckdb.DuckDBPyRelation:
         source = f"read_parquet({literal(glob.escape(str(path.absolute())))}, hive_partitioning = false)"
         names = ", ".join(f"c{i}" for i in range(len(schema)))
-        wanted = "".join(f", make_timestamptz(epoch_us(c{i})) AS c{i}" if i in zones else f", c{i}" for i in positions)
+        wanted = "".join(f", {cell(index)} AS c{index}" for index in positions)
         return db.sql(f"SELECT file_row_number + 1 AS row {wanted} FROM {source} AS file({names})")
 
     return RawTable(name, schema.names, scan, zones={i: zone for i, zone in zones.items() if zone not in _UTC})
+
+
+def _zones(metadata: pyarrow.parquet.FileMetaData, old_times: set[str]) -> dict[int, str]:
+    """The columns that are stored in UTC, each with the timezone that its writer showed it in."""
+    if stored := (metadata.metadata or {}).get(b"ARROW:schema"):
+        schema, old_times = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))), set()
+    else:  # Spark and Hive write UTC in the old INT96 type, which cannot say so.
+        schema = metadata.schema.to_arrow_schema()
+    zones = ("UTC" if field.name in old_times else getattr(field.type, "tz", None) for field in schema)
+    return {index: zone for index, zone in enumerate(zones) if zone}

@@ -62,4 +62,4 @@ def _meant_by_columns(path: Path) -> str | None:
 
 
 def _is_close(name: str, right: str) -> bool:
-    return bool(difflib.get_close_matches(spelling(name), [spelling(right)], cutoff=0.8))
+    return difflib.SequenceMatcher(a=spelling(name), b=spelling(right)).ratio() > 0.8
