@@ -124,7 +124,13 @@ class Home:
     def discard_results(self) -> None:
         """Start the home afresh. Dagster's folder, and files that are not this program's, stay."""
         with self.turn(lambda _: None):
-            notes = ("data_folder", "failed_weeks.json", "weeks_under_way.json")
+            notes = (
+                "data_folder",
+                "failed_weeks.json",
+                "failed_outputs.json",
+                "weeks_under_way.json",
+                "last_error.txt",
+            )
             # The signs of use go first, or a kill would leave a home that seems to have lost its results.
             parts = (self._used_mark, self.history, self.reports, self.published, self.kept, self.work, self.erasures)
             for part in (*parts, *(self.path / name for name in notes), *self.path.glob(DRAFTS)):

@@ -11,6 +11,7 @@ from cdss_pipeline.engine.asset import Asset, ComputedAsset
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
 from cdss_pipeline.warehouse.published_tables import Layout
 from cdss_pipeline.warehouse.schema import Table
+from cdss_pipeline.warehouse.staging_tables import STAGING_VIEWS
 
 PACKAGE = "cdss_pipeline.assets"
 
@@ -48,5 +49,5 @@ def layout() -> Layout:
     return Layout(
         results=tuple(asset for asset in assets if asset.published),
         written=tuple(table for asset in assets for tables in asset.writers.values() for table in tables),
-        views={view: query for asset in assets for view, query in asset.views.items()},
+        views={view: query for asset in assets for view, query in asset.views.items()} | STAGING_VIEWS,
     )

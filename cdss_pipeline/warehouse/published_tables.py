@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from cdss_pipeline.warehouse import input_tables as inputs
 from cdss_pipeline.warehouse.kept_tables import INPUT_ID, KEEPING_TABLES
 from cdss_pipeline.warehouse.schema import PLAN_KEY, WEEK, Column, Table
+from cdss_pipeline.warehouse.staging_tables import STAGING_TABLES
 
 PLAN_ID = Column(
     "plan_id", "VARCHAR", "A UUID derived from the patient, dates, protocols, days and lengths; NULL with no plan"
@@ -58,8 +59,8 @@ class Layout:
     @property
     def stored(self) -> tuple[Table, ...]:
         earlier = map(superseded, self.results)
-        latest = (PROTOCOLS, *LATEST_TABLES)
-        return (*self.results, *self.written, PLAN_REVISIONS, *earlier, PUBLISHED_WEEKS, *latest, *KEEPING_TABLES)
+        latest, audit = (PROTOCOLS, *LATEST_TABLES), (*STAGING_TABLES, *KEEPING_TABLES)
+        return (*self.results, *self.written, PLAN_REVISIONS, *earlier, PUBLISHED_WEEKS, *latest, *audit)
 
 
 def declared_layout() -> Layout:
