@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import shutil
 import sys
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,28 +15,20 @@ from cdss_pipeline.demo.cohort import SHOWN_PATIENT
 from cdss_pipeline.demo.simulation import write_demo
 from cdss_pipeline.engine.run import home_run
 from cdss_pipeline.errors import CdssError
-from cdss_pipeline.files import output_folder
 from cdss_pipeline.home import Home
 from cdss_pipeline.outputs.explanation import explain
 from cdss_pipeline.sources.files.folder import DataFolder
 from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline.warehouse.results import open_results
-from cdss_pipeline.weeks import today
+from cdss_pipeline.weeks import Weeks, today
 
 
 def main(options: Namespace) -> None:
     os.environ.pop(URL_VARIABLE, None)  # The demo never reads a real database.
     home = Home(options.home)
-    data, written = home.path / "data", home.path / "demo_fingerprint"
+    data = home.path / "data"
     with home.turn(say):
-        used = home.last_data_folder and home.last_data_folder.resolve() != data.resolve()
-        untouched = written.exists() and written.read_text() in ("", _fingerprint(data))
-        if used or (data.exists() and not untouched):
-            raise CdssError(f"{home.path} holds data or results that the demo did not write. Give it another --home.")
-        written.write_text("")
-        say(f"Writing a synthetic cohort to {data}")
-        weeks = write_demo(output_folder(data), today("UTC"), lambda week: say(f"  simulating week {week}"))
-        written.write_text(_fingerprint(data))
+        weeks = _write_cohort(home, data)
         with home_run(data, home, say) as run:
             run_weeks(run, home, weeks)
 
@@ -49,6 +43,28 @@ def main(options: Namespace) -> None:
         f"Dagster UI:     {cdss} ui {shlex.quote(str(data))} {where}",
     )
     say(f"Open the report in a browser: {(home.reports / str(weeks.last) / 'index.html').resolve().as_uri()}")
+
+
+def _write_cohort(home: Home, data: Path) -> Weeks:
+    """The cohort's dates follow today's, so on another day it is another cohort, and the home starts afresh."""
+    record = home.path / "demo_fingerprint"  # Empty while the files are being replaced.
+    written = record.read_text() if record.exists() else None
+    if written and data.exists():
+        own = written == _fingerprint(data)
+    else:
+        own = not home.published.exists() and (written == "" or not data.exists())
+    if not own or (home.last_data_folder or data).resolve() != data.resolve():
+        raise CdssError(f"{home.path} holds data or results that the demo did not write. Give it another --home.")
+
+    say(f"Writing a synthetic cohort to {data}")
+    with tempfile.TemporaryDirectory(prefix="cdss-") as draft:
+        weeks = write_demo(Path(draft), today("UTC"), lambda week: say(f"  simulating week {week}"))
+        if not data.exists() or written != _fingerprint(Path(draft)):
+            home.discard_results()
+            record.write_text("")
+            shutil.copytree(draft, data, dirs_exist_ok=True)
+            record.write_text(_fingerprint(data))
+    return weeks
 
 
 def _fingerprint(data: Path) -> str:
