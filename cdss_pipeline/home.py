@@ -49,6 +49,12 @@ class Home:
         return self.path / "reports"
 
     @property
+    def notes(self) -> list[Path]:
+        """The small files that say where the data is, and what has failed."""
+        patterns = ("data_folder", "failed_*.json", "weeks_under_way.json", "last_error.txt")
+        return [file for pattern in patterns for file in self.path.glob(pattern)]
+
+    @property
     def lock(self) -> FileLock:
         """Held for the whole of a run. The system releases it when the process dies."""
         return FileLock(self.path.resolve() / "run.lock", is_singleton=True, thread_local=False)
@@ -124,16 +130,9 @@ class Home:
     def discard_results(self) -> None:
         """Start the home afresh. Dagster's folder, and files that are not this program's, stay."""
         with self.turn(lambda _: None):
-            notes = (
-                "data_folder",
-                "failed_weeks.json",
-                "failed_outputs.json",
-                "weeks_under_way.json",
-                "last_error.txt",
-            )
             # The signs of use go first, or a kill would leave a home that seems to have lost its results.
             parts = (self._used_mark, self.history, self.reports, self.published, self.kept, self.work, self.erasures)
-            for part in (*parts, *(self.path / name for name in notes), *self.path.glob(DRAFTS)):
+            for part in (*parts, *self.notes, *self.path.glob(DRAFTS)):
                 remove(part)
             self.mark_format()
 

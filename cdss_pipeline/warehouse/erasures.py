@@ -37,6 +37,9 @@ class Erasures(BaseModel):
     def hash(self, patient_id: str) -> str:
         return hashlib.sha256((self.salt + patient_id).encode(errors="surrogateescape")).hexdigest()
 
+    def receipt_for(self, patient_id: str) -> Receipt | None:
+        return next((receipt for receipt in self.receipts if receipt.hash == self.hash(patient_id)), None)
+
 
 def erased_from(home: Home | None) -> Callable[[str], bool] | None:
     """Tells whether an id is an erased patient's. None if nobody was erased."""

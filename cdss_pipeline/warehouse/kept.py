@@ -95,9 +95,14 @@ HISTORY_ROWS = """SELECT patient_id, protocol_id, day, performed, adherence, dm_
 
 def _files(db: Db, home: Home, input_table: str, database: str) -> str | None:
     names = column(db, f"SELECT file FROM {database}.kept_files WHERE input_table = '{input_table}' ORDER BY file")
+    return parquet_files(home, names) if names else None
+
+
+def parquet_files(home: Home, names: list[str]) -> str:
+    """SQL that reads these files of kept input."""
     paths = [(home.kept / name).absolute() for name in names]
     if missing := [path for path in paths if not path.is_file()]:
         raise CdssError(f"{missing[0]} is missing. Restore the home from a backup.")
     # The home's own path may look like a partition folder, or like a pattern.
     patterns = (literal("".join(f"[{c}]" if c in "*?[" else c for c in str(path))) for path in paths)
-    return f"read_parquet([{', '.join(patterns)}], hive_partitioning = false)" if paths else None
+    return f"read_parquet([{', '.join(patterns)}], hive_partitioning = false)"
