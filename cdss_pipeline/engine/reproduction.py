@@ -94,7 +94,7 @@ def _differences(run: Run, results: Results) -> dict[str, list[str]]:
         )
         if _is_taken_as_given(asset):
             run.provide(asset, run.db.sql(_as_working_rows(asset, f"FROM recorded.{asset.name}")).to_arrow_table())
-    run.compute(published)
+    run.compute()
     differing = defaultdict(list)
     for asset in published:
         for patient in column(run.db, f"SELECT patient_id FROM ({changed_results([asset], 'recorded', 'true')})"):
