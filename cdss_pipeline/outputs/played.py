@@ -1,0 +1,47 @@
+"""What was due and what was played, in sessions and in time.
+
+`spans` is a query for stretches of at most seven days: `span` (a number of its own), `patient_id`, `first_day`,
+`last_day` and `usual_seconds` (for a prescription with no length). The other arguments are queries for input tables.
+"""
+
+
+def due_query(spans: str, *, prescriptions: str, orders: str) -> str:
+    """A row for each prescribed session: `span`, `prescription_id`, `protocol_id`, `day`, `seconds`, and whether an
+    order takes the day `off`. In seven days a prescription is due at most once.
+    """
+    return f"""
+        WITH days_off AS (
+            SELECT DISTINCT span, day, true AS off
+            FROM (SELECT *, first_day + unnest(range(7))::INTEGER AS day
+                  FROM ({spans}) JOIN ({orders}) USING (patient_id))
+            WHERE (pause OR isodow(day) - 1 IN days_off)
+              AND coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
+        ), prescribed AS (
+            SELECT span, prescription_id, protocol_id, coalesce(session_seconds, usual_seconds) AS seconds,
+                   first_day + ((weekday + 8 - isodow(first_day)) % 7)::INTEGER AS day
+            FROM ({prescriptions}) JOIN ({spans}) USING (patient_id)
+            WHERE day <= last_day AND day + TIME '23:59:59' BETWEEN starts AND ends
+        )
+        SELECT * REPLACE (off IS NOT NULL AS off) FROM prescribed LEFT JOIN days_off USING (span, day)"""
+
+
+def played_query(spans: str, *, sessions: str, prescriptions: str, orders: str) -> str:
+    """A row for each session that was `due`, or else `played` although it was not.
+
+    All of a prescription's sessions in the span count towards its one due session, so an abort and a retry, or a
+    session made up a day late, is one session played. `share` is the part of its `seconds` known to have been played,
+    0 to 1, and `unknown` says that a blank adherence may hide more. `seconds` is NULL if it was not due.
+    """
+    return f"""
+        WITH due AS (FROM ({due_query(spans, prescriptions=prescriptions, orders=orders)}) WHERE NOT off),
+        performed AS (
+            SELECT span, prescription_id, protocol_id, max(session_date)::DATE AS played_on,
+                   sum(adherence) AS total, count(adherence) < count(*) AS blank
+            FROM ({sessions}) JOIN ({spans}) USING (patient_id)
+            WHERE performed AND session_date::DATE BETWEEN first_day AND last_day
+            GROUP BY span, prescription_id, protocol_id, CASE WHEN prescription_id IS NULL THEN session_id END
+        )
+        SELECT span, protocol_id, coalesce(due.day, played_on) AS day, played_on, seconds,
+               due.day IS NOT NULL AS due, played_on IS NOT NULL AS played,
+               least(coalesce(total, 0), 1) AS share, coalesce(blank AND share < 1, false) AS unknown
+        FROM due FULL JOIN performed USING (span, prescription_id, protocol_id)"""
