@@ -89,12 +89,15 @@ def doubt_check(name: str, kind: Kind, meaning: str, *, weekly: bool) -> Check:
         raised = [] if context.believing else standing(context.tables[doubts.name])
         patients = scalar(context.db, "SELECT count(*) FROM patients")
         weeks: Iterable[date | None] = context.weeks if weekly else [None]
-        return [judge(week, [d for d in raised if d.kind == kind and d.week == week], patients) for week in weeks]
+        return [judge(week, raised, patients) for week in weeks]
 
-    def judge(week: date | None, found: list[Doubt], patients: int) -> CheckResult:
+    def judge(week: date | None, raised: list[Doubt], patients: int) -> CheckResult:
+        found = [doubt for doubt in raised if doubt.kind == kind and doubt.week == week]
+        # The doubts that only hold their patients are the cause when they hold too many.
+        causes = [doubt for doubt in raised if kind == "cohort" and not doubt.refuses and doubt.week in (None, week)]
         doubted = {doubt.patient_id for doubt in found}
         violating = max(patients, 1) if None in doubted else len(doubted)
-        message = "\n".join([*told(found), HOW_TO_ACCEPT]) if found else ""
+        message = "\n".join([*told(causes + found), HOW_TO_ACCEPT]) if found else ""
         refuses = any(doubt.refuses for doubt in found)
         return CheckResult(name, week, max(patients, violating), violating, message=message, blocking=refuses)
 

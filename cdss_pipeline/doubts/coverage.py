@@ -4,32 +4,47 @@ from collections.abc import Iterator
 from datetime import date
 
 from cdss_pipeline.doubts.doubt import Doubt
+from cdss_pipeline.doubts.feed import PAUSES
 from cdss_pipeline.engine.context import Context
 from cdss_pipeline.warehouse.sql import scalar
 
 FEWEST_PATIENTS = 3
 LATE_DAYS = 14
-# The rows that each patient should have, and the days after their start by which they should.
+# The rows that a patient should have, the days after their start by which they should, and whether they need to.
 _EXPECTED = {
-    "sessions": ("session or prescription", "FROM sessions UNION SELECT patient_key FROM prescriptions", 7),
-    "clinical_scores": ("clinical score", "FROM clinical_scores", 14),
+    # Without an assessment, or while paused, a patient has had no plan.
+    "sessions": ("session or prescription", "treated", 7, "was_assessed AND NOT was_paused"),
+    "clinical_scores": ("clinical score", "assessed", 14, "treated OR NOT EXISTS (FROM clinical_scores)"),
 }
 
 
 def missing_patients(context: Context) -> Iterator[Doubt]:
-    for table, (noun, rows, days) in _EXPECTED.items():
+    """Reads `enrolled`."""
+    day = f"DATE '{min(context.weeks.last, context.today)}'"
+    context.db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE covered AS
+        SELECT {day} - start_date AS days_enrolled,
+               patient_key IN (SELECT DISTINCT patient_key FROM sessions UNION SELECT DISTINCT patient_key FROM prescriptions)
+                   AS treated,
+               patient_key IN (SELECT patient_key FROM clinical_scores) AS assessed,
+               patient_key IN (SELECT patient_key FROM clinical_scores WHERE coalesce(evaluation_date <= {day} - 7, true))
+                   AS was_assessed,
+               patient_key IN (SELECT patient_key FROM orders WHERE {PAUSES}) AS was_paused
+        FROM patients SEMI JOIN enrolled USING (patient_key)"""
+    )
+    for table, (noun, has_rows, days, needs_them) in _EXPECTED.items():
         begun, without = context.db.execute(
-            f"""SELECT count(*), count(*) FILTER (patient_key NOT IN (SELECT DISTINCT patient_key {rows}))
-            FROM patients WHERE start_date + {days} <= DATE '{min(context.weeks.last, context.today)}'"""
+            f"""SELECT count(*), count(*) FILTER (NOT {has_rows} AND ({needs_them}))
+            FROM covered WHERE days_enrolled >= {days}"""
         ).fetchall()[0]
-        if _most(without, begun):
+        if most(without, begun):
             yield Doubt(
                 kind="values",
                 input_table=table,
                 subject="most patients have rows",
                 size=without / begun,
-                seen=f"{without:,} of the {begun:,} patients who began {days} days or more before have no {noun}",
-                advice=f"The export of {table} is probably cut short, or has other ids than patients has. Export it again.",
+                seen=f"{without:,} of the {begun:,} patients enrolled for {days} days or more have no {noun} at all",
+                advice=f"The export of {table} is probably cut short, or its ids are not the patients'. Export it again.",
             )
 
 
@@ -40,7 +55,7 @@ def late_export(context: Context) -> Iterator[Doubt]:
         SELECT any_value(begins), count(*), count(*) FILTER (start_date + {LATE_DAYS} <= begins)
         FROM firsts JOIN patients USING (patient_key), (SELECT quantile_disc(first_day, 0.1) AS begins FROM firsts)"""
     ).fetchall()[0]
-    if _most(earlier, patients):
+    if most(earlier, patients):
         yield Doubt(
             kind="past",
             input_table="sessions",
@@ -80,5 +95,5 @@ def blank_catalogue(context: Context) -> Iterator[Doubt]:
         )
 
 
-def _most(some: int, patients: int) -> bool:
+def most(some: int, patients: int) -> bool:
     return some >= FEWEST_PATIENTS and 2 * some > patients

@@ -12,6 +12,7 @@ from cdss_pipeline.weeks import monday_of
 
 LEAST_EARLIER_DAYS = 8
 SMALLEST_SITE = 3
+PAUSES = "(pause OR len(days_off) = 7)"
 _ADVICE = (
     "Sessions have probably stopped being uploaded or exported. Bring the export up to date, or, if the whole clinic "
     "was closed, list that week under closed_weeks in cdss.yaml."
@@ -60,7 +61,7 @@ def _stopped(context: Context) -> str:
             WHERE start_date <= as_of - 7
               AND NOT list_has_any({closed}, [date_trunc('week', as_of - 7)::DATE, date_trunc('week', as_of - 1)::DATE])
               AND NOT EXISTS (
-                  FROM orders WHERE orders.patient_key = judged.patient_key AND pause
+                  FROM orders WHERE orders.patient_key = judged.patient_key AND {PAUSES}
                       AND coalesce(from_date < as_of, true) AND coalesce(until_date >= as_of - 7, true))
         ), members AS MATERIALIZED (
             SELECT week, NULL AS site, patient_key, as_of FROM expected

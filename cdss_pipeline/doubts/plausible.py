@@ -93,9 +93,9 @@ def _tallies(context: Context) -> str:
         ), sampled_prescriptions AS MATERIALIZED (
             -- A start that is not before the end does not say when it was in force.
             SELECT *, coalesce(CASE WHEN ends <= starts THEN recorded_on END, starts::DATE) AS day
-            FROM prescriptions JOIN sample USING (patient_key)
+            FROM prescriptions JOIN sample USING (patient_key) LEFT JOIN protocols USING (protocol_id)
         ), played AS MATERIALIZED (
-            FROM sessions JOIN sample USING (patient_key) WHERE performed
+            FROM sessions JOIN sample USING (patient_key) LEFT JOIN protocols USING (protocol_id) WHERE performed
         ), sampled_sessions AS (
             SELECT played.*, session_date::DATE AS day, starts, weekday,
                    played.protocol_id IN (SELECT protocol_id FROM played WHERE dm_value IS NOT NULL) AS game_adapts

@@ -78,14 +78,16 @@ RULES = (
     Rule(
         "prescriptions last",
         "prescriptions",
-        "true",
+        "allowed",
         "ends = starts",
         0.5,
         "prescriptions end at the moment when they start",
         "One date was probably exported for both. Correct PRESCRIPTION_ENDING_DATE.",
     ),
     _stays_filled("sessions", "DM_VALUE", "closed AND game_adapts", "dm_value IS NULL", "CLOSED sessions"),
-    _stays_filled("sessions", "prescription", "true", "starts IS NULL", "sessions"),
-    _stays_filled("prescriptions", "WEEKDAY_INDEX", "true", "weekday IS NULL", "prescriptions", limit=0.5),
-    _stays_filled("prescriptions", "PRESCRIBED_SESSION_DURATION", "true", "session_seconds IS NULL", "prescriptions"),
+    _stays_filled("sessions", "prescription", "allowed", "starts IS NULL", "sessions"),
+    _stays_filled("prescriptions", "WEEKDAY_INDEX", "allowed", "weekday IS NULL", "prescriptions", limit=0.5),
+    _stays_filled(
+        "prescriptions", "PRESCRIBED_SESSION_DURATION", "allowed", "session_seconds IS NULL", "prescriptions"
+    ),
 )

@@ -1,0 +1,59 @@
+"""What had values in the input that the home believed has not gone blank."""
+
+from collections.abc import Iterator
+
+from cdss_pipeline.doubts.believed import Believed
+from cdss_pipeline.doubts.coverage import most
+from cdss_pipeline.doubts.doubt import Doubt
+from cdss_pipeline.engine.context import Context
+from cdss_pipeline.messages import listed
+from cdss_pipeline.warehouse.input_tables import PATIENTS, PROTOCOL_ATTRIBUTES, PROTOCOLS
+from cdss_pipeline.warehouse.sql import column, scalar
+
+
+def gone_whitelist(context: Context, believed: Believed) -> Iterator[Doubt]:
+    if scalar(context.db, "SELECT count(*) FROM input_facts WHERE name = 'whitelist' AND value = 1"):
+        return
+    barred = f"SELECT protocol_id FROM {believed.listed(PROTOCOLS)} SEMI JOIN protocols USING (protocol_id) WHERE NOT allowed"
+    if protocols := column(context.db, f"{barred} ORDER BY ALL"):
+        yield Doubt(
+            kind="past",
+            input_table=PROTOCOLS.name,
+            subject="the whitelist is gone",
+            seen=f"the whitelist is gone, so protocols {listed(protocols)} could be proposed",
+            advice="protocol_whitelist.yaml was probably moved or renamed. Restore it.",
+        )
+
+
+def emptied_patient_columns(context: Context, believed: Believed) -> Iterator[Doubt]:
+    for name in ("end_date", "site"):
+        had, blank = context.db.execute(
+            f"""SELECT count(*), count(*) - count(now.{name})
+            FROM {believed.listed(PATIENTS)} was JOIN ({PATIENTS.readable()}) now USING (patient_id)
+            WHERE was.{name} IS NOT NULL AND now.start_date IS NOT NULL"""
+        ).fetchall()[0]
+        if most(blank, had):
+            yield Doubt(
+                kind="past",
+                input_table=PATIENTS.name,
+                subject=f"{name} has gone blank",
+                size=blank,
+                seen=f"{name.upper()} has gone blank for {blank:,} of the {had:,} patients who had one",
+                advice="The export of patients has probably lost or renamed that column. Restore it.",
+            )
+
+
+def emptied_features(context: Context, believed: Believed) -> Iterator[Doubt]:
+    if subscales := column(
+        context.db,
+        f"""SELECT subscale FROM {believed.listed(PROTOCOL_ATTRIBUTES)} was JOIN protocol_attributes now
+            USING (protocol_id, subscale)
+        GROUP BY subscale HAVING count_if(was.attribute > 0) >= 3 AND max(now.attribute) = 0 ORDER BY subscale""",
+    ):
+        yield Doubt(
+            kind="past",
+            input_table=PROTOCOL_ATTRIBUTES.name,
+            subject=f"features have gone blank: {', '.join(subscales)}",
+            seen=f"in protocol_attributes, the features mapped to {listed(subscales)} have gone blank or 0",
+            advice="The catalogue has probably lost those values, or mapping.yaml names other features. Restore them.",
+        )

@@ -1,0 +1,91 @@
+"""Patients, exclusions and orders that the home believed are still in the input."""
+
+from collections.abc import Iterator
+
+from cdss_pipeline.doubts.believed import Believed
+from cdss_pipeline.doubts.doubt import Doubt
+from cdss_pipeline.engine.context import Context
+from cdss_pipeline.warehouse.input_tables import EXCLUSIONS, ORDERS, PATIENTS
+from cdss_pipeline.warehouse.schema import Table
+
+_NUMBERS = ("protocols_per_day", "protocols_per_week", "session_seconds")
+_INSTRUCTIONS = ("pause", "days_off", *_NUMBERS, "keep")
+# An edited order still gives each kind of instruction that it gave.
+_STILL_SAYS = " AND ".join(
+    [
+        "(now.pause OR NOT was.pause)",
+        *(f"(now.{name} <> [] OR was.{name} = [])" for name in ("days_off", "keep")),
+        *(f"(now.{name} IS NOT NULL OR was.{name} IS NULL)" for name in _NUMBERS),
+    ]
+)
+
+
+def gone_patients(context: Context, believed: Believed) -> Iterator[Doubt]:
+    """One who is listed with RECOMMEND 0, or in another study, is not gone."""
+    gone = context.db.execute(
+        f"""SELECT patient_id, to_json({{'end_date': end_date, 'site': site, 'clinician': clinician}}), end_date, site,
+               clinician, input_id
+        FROM ({believed.input_ids(PATIENTS, believed.listed(PATIENTS))}) ANTI JOIN listed_patients USING (patient_id)
+        WHERE coalesce(end_date >= DATE '{_first_day(context)}', true) ORDER BY patient_id"""
+    )
+    for patient, row, end, site, clinician, input_id in gone.fetchall():
+        yield Doubt(
+            kind="past",
+            input_table=PATIENTS.name,
+            subject=row,
+            patient_id=patient,
+            believed_input_id=input_id,
+            until=end,
+            site=site,
+            clinician=clinician,
+            seen="still enrolled, but gone from the patients table",
+            advice="The export of patients is probably cut short. Restore their rows; to end a patient's plans, give "
+            "an END_DATE or RECOMMEND 0.",
+        )
+
+
+def gone_exclusions(context: Context, believed: Believed) -> Iterator[Doubt]:
+    still_to_run = f"coalesce(was.until_date >= DATE '{_first_day(context)}', true)"
+    query = _gone(believed, EXCLUSIONS, ("protocol_id",), "now.protocol_id = was.protocol_id", still_to_run)
+    for patient, row, protocol in context.db.execute(query).fetchall():
+        yield _doubt(EXCLUSIONS, patient, row, f"the exclusion of protocol {protocol} is gone or begins later")
+
+
+def gone_orders(context: Context, believed: Believed) -> Iterator[Doubt]:
+    """A lapsed order counts too, since it decides which week sets the dose."""
+    query = _gone(believed, ORDERS, _INSTRUCTIONS, _STILL_SAYS, "true", named_by="from_date")
+    for patient, row, first_day in context.db.execute(query).fetchall():
+        order = f"the order from {first_day}" if first_day else "an order with no FROM_DATE"
+        yield _doubt(ORDERS, patient, row, f"{order} is gone, begins later or has lost an instruction")
+
+
+def _gone(
+    believed: Believed, table: Table, content: tuple[str, ...], alike: str, wanted: str, named_by: str = "protocol_id"
+) -> str:
+    """A believed row is still there if an equal one covers its dates, or a new one could be its edited form."""
+    names = ("from_date", "until_date", *content)
+    columns = ", ".join(("patient_id", *names))
+    equal = " AND ".join(f"now.{name} IS NOT DISTINCT FROM was.{name}" for name in content)
+    return f"""
+        WITH was AS (SELECT DISTINCT {columns} FROM {believed.listed(table)} SEMI JOIN planned_patients USING (patient_id)),
+        present AS (SELECT {columns} FROM ({table.readable()})),
+        now AS (SELECT *, false AS edited FROM present UNION ALL SELECT *, true FROM (FROM present EXCEPT FROM was))
+        SELECT patient_id, to_json({{{", ".join(f"'{name}': {name}" for name in names)}}}), {named_by}
+        FROM was WHERE {wanted} AND NOT EXISTS (
+            FROM now WHERE now.patient_id = was.patient_id
+                AND coalesce(now.from_date, '-infinity') <= coalesce(was.from_date, '-infinity')
+                AND CASE WHEN edited THEN {alike}
+                         ELSE {equal} AND coalesce(now.until_date, 'infinity') >= coalesce(was.until_date, 'infinity') END
+        ) ORDER BY 1, 3, 2"""
+
+
+def _doubt(table: Table, patient: str, row: str, seen: str) -> Doubt:
+    advice = (
+        f"The {table.name} file is probably missing, cut short or an older copy. Restore the rows; to lift one, keep "
+        "it and give it an UNTIL_DATE."
+    )
+    return Doubt(kind="past", input_table=table.name, subject=row, patient_id=patient, seen=seen, advice=advice)
+
+
+def _first_day(context: Context) -> str:
+    return str(min(context.weeks.first, context.today))
