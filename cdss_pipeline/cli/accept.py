@@ -22,7 +22,7 @@ def main(options: Namespace) -> None:
         if not (raised := doubts_in(run, weeks)):
             say(f"No doubt is raised for {listed(consecutive(weeks))}, so nothing is accepted.")
             return
-        accepted, who = accept(run, home, raised, options.reason)
+        accepted, who = accept(home, raised, options.reason)
     say(f"Accepted as true by {who}, because: {options.reason}", *told(accepted, advice=False, most=None))
     if any(doubt.kind == "cohort" for doubt in accepted):
         say("A patient whose row is rejected stays held until it is corrected.")

@@ -42,6 +42,7 @@ def main(options: Namespace) -> None:
 
 def run_weeks(run: Run, home: Home, weeks: Weeks, *, verbose: bool = False) -> None:
     execution = execute(run, home, weeks, _say_time if verbose else lambda step, seconds: None)
+    say(*(f"Warning: {warning}" for warning in execution.warnings))
     if execution.published:
         say_summary(run, home, weeks, execution.checks_passed)
     if execution.errors:

@@ -9,11 +9,9 @@ import pyarrow as pa
 
 from cdss_pipeline.doubts.cohort import BY_A_DOUBT
 from cdss_pipeline.doubts.doubt import Doubt
-from cdss_pipeline.engine.graph import layout
-from cdss_pipeline.engine.run import Run
 from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse.doubt_tables import ACCEPTANCES, IDENTITY, stored_in
-from cdss_pipeline.warehouse.draft import drafting
+from cdss_pipeline.warehouse.draft import amending
 from cdss_pipeline.weeks import now
 
 DRIFT = 0.1  # A share moves a little as rows arrive. A count that grows at all has grown by more than this.
@@ -35,14 +33,14 @@ class Accepted:
         ]
 
 
-def accept(run: Run, home: Home, raised: Iterable[Doubt], reason: str) -> tuple[list[Doubt], str]:
+def accept(home: Home, raised: Iterable[Doubt], reason: str) -> tuple[list[Doubt], str]:
     """Returns what was recorded, and in whose name."""
     # That doubts hold many patients ends with those doubts, and must be raised again with the next ones.
     accepted = [doubt for doubt in raised if doubt.subject != BY_A_DOUBT]
     who = getpass.getuser()
     signature = {"accepted_at": now().replace(tzinfo=None), "accepted_by": who, "reason": reason}
     rows = [signature | {column.name: getattr(doubt, column.name) for column in IDENTITY} for doubt in accepted]
-    with drafting(run.db, home, run.scratch, layout()):
-        run.db.register("accepted", pa.Table.from_pylist(rows))
-        run.db.execute("INSERT INTO draft.acceptances BY NAME FROM accepted")
+    with amending(home) as db:
+        db.register("accepted", pa.Table.from_pylist(rows))
+        db.execute("INSERT INTO acceptances BY NAME FROM accepted")
     return accepted, who

@@ -79,7 +79,7 @@ class Believed:
 
     def rows(self, table: Table, patients: str, *, from_first_day: bool = False) -> str:
         """The rows of those among `differences` who are in `patients`, with the columns of `differences` too."""
-        picks = f"FROM differences SEMI JOIN {patients} USING (patient_id)"
+        picks = f"FROM differences WHERE patient_id IN (SELECT patient_id FROM {patients})"
         since = scalar(self._db, f"SELECT min(first_day) {picks}") if from_first_day else None
         return f"""SELECT * FROM ({kept_rows(self._db, self._home, table, picks, since=since)})
             JOIN differences USING (patient_id, input_id)

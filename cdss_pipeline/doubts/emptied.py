@@ -14,13 +14,17 @@ from cdss_pipeline.warehouse.sql import column, scalar
 def gone_whitelist(context: Context, believed: Believed) -> Iterator[Doubt]:
     if scalar(context.db, "SELECT count(*) FROM input_facts WHERE name = 'whitelist' AND value = 1"):
         return
-    barred = f"SELECT protocol_id FROM {believed.listed(PROTOCOLS)} SEMI JOIN protocols USING (protocol_id) WHERE NOT allowed"
-    if protocols := column(context.db, f"{barred} ORDER BY ALL"):
+    barred = column(
+        context.db,
+        f"""SELECT protocol_id FROM {believed.listed(PROTOCOLS)} SEMI JOIN protocols USING (protocol_id)
+        WHERE NOT allowed ORDER BY ALL""",
+    )
+    if believed.latest.has_whitelist if believed.latest else barred:
         yield Doubt(
             kind="past",
             input_table=PROTOCOLS.name,
             subject="the whitelist is gone",
-            seen=f"the whitelist is gone, so protocols {listed(protocols)} could be proposed",
+            seen=f"the whitelist is gone, so {f'protocols {listed(barred)}' if barred else 'any new protocol'} could be proposed",
             advice="protocol_whitelist.yaml was probably moved or renamed. Restore it.",
         )
 

@@ -1,6 +1,7 @@
 """Patients, exclusions and orders that the home believed are still in the input."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cdss_pipeline.doubts.believed import Believed
 from cdss_pipeline.doubts.doubt import Doubt
@@ -22,6 +23,9 @@ _STILL_SAYS = " AND ".join(
 
 def gone_patients(context: Context, believed: Believed) -> Iterator[Doubt]:
     """One who is listed with RECOMMEND 0, or in another study, is not gone."""
+    earlier: dict[str, list[Doubt]] = {}
+    for doubt in context.fetch("FROM unresolved WHERE input_table <> 'patients'").to_pylist():
+        earlier.setdefault(doubt["patient_id"], []).append(Doubt(**doubt))
     gone = context.db.execute(
         f"""SELECT patient_id, to_json({{'end_date': end_date, 'site': site, 'clinician': clinician}}), end_date, site,
                clinician, input_id
@@ -42,6 +46,8 @@ def gone_patients(context: Context, believed: Believed) -> Iterator[Doubt]:
             advice="The export of patients is probably cut short. Restore their rows; to end a patient's plans, give "
             "an END_DATE or RECOMMEND 0.",
         )
+        # Their other doubts cannot be judged while they are away, and must not be forgotten.
+        yield from (replace(doubt, until=end) for doubt in earlier.get(patient, ()))
 
 
 def gone_exclusions(context: Context, believed: Believed) -> Iterator[Doubt]:

@@ -111,7 +111,7 @@ def outcomes(folder, size, seed, weeks=WEEKS):
             elif doubts:
                 counts["weeks with a patient held"] += 1
             if doubts:
-                accept(run, clinic.home, doubts, "ordinary life")
+                accept(clinic.home, doubts, "ordinary life")
                 run.choose(run.weeks, only=nobody)
             publish(run, clinic.home)
     return counts
