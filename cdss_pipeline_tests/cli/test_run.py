@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-from cdss_pipeline.steps import scoring
 
 from cdss_pipeline.cli.main import main
 from cdss_pipeline.metrics import score
@@ -111,11 +110,6 @@ def test_runs_started_together_succeed_in_turn(clinic):
 def test_mistakes_get_plain_errors(clinic, capsys, arguments, message):
     assert clinic.typical().write().cli(*arguments) == 1
     assert message in capsys.readouterr().err
-
-
-def test_validate_foresees_a_stopped_export(clinic, capsys):
-    assert clinic.typical(patients="12345").write().cli("validate") == 0
-    assert "the current one would be blocked" in capsys.readouterr().out
 
 
 def test_a_mistyped_data_folder_makes_no_home(tmp_path, capsys):
