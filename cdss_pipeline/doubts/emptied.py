@@ -30,6 +30,8 @@ def gone_whitelist(context: Context, believed: Believed) -> Iterator[Doubt]:
 
 
 def emptied_patient_columns(context: Context, believed: Believed) -> Iterator[Doubt]:
+    if not believed.latest:
+        return
     for name in ("end_date", "site"):
         had, blank = context.db.execute(
             f"""SELECT count(*), count(*) - count(now.{name})

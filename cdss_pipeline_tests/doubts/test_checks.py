@@ -13,9 +13,9 @@ from cdss_pipeline_tests.doubts.ward import change, drop, fill, raised, sessions
 LAST_WEEK = range(14, 21)
 
 
-def exclude_wrongly(clinic):
+def score_wrongly(clinic):
     for patient in "abc":
-        clinic.add("exclusions", patient, "shoulder games", day(21))
+        clinic.add("clinical_scores", patient, day(21), 99)
 
 
 PLANTED = {
@@ -23,7 +23,7 @@ PLANTED = {
     "tables_are_plausible": (None, lambda c: change(sessions(c), ADHERENCE=3)),
     "feed_is_alive": (week(3), lambda c: unplay(sessions(c, days=LAST_WEEK))),
     "prior_week_is_plausible": (week(3), lambda c: change(sessions(c, days=LAST_WEEK), DM_VALUE=None)),
-    "few_patients_are_lost": (week(3), exclude_wrongly),
+    "few_patients_are_lost": (week(3), score_wrongly),
 }
 
 
