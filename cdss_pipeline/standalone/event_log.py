@@ -1,18 +1,21 @@
-"""Dagster's SQLite event log, with its connections kept open.
+"""Dagster's SQLite event log, with its connections kept open and its frequent events written directly.
 
-The stock class builds an engine and flushes the file for every event. A backfill stores one event per week and asset
-or check, so that took six times as long as this does.
+The stock class builds an engine and its statements, and flushes the file, for every event. A backfill stores one
+event for each week of each asset and check, so that would be most of its time.
 """
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy
+from dagster import EventLogEntry
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+
+from cdss_pipeline.standalone.event_rows import FREQUENT, write_event
 
 # In WAL mode a power cut can then lose the last events, but cannot damage the file.
 _PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 10000"
@@ -46,6 +49,16 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
 
     def _connect(self) -> AbstractContextManager[sqlalchemy.Connection]:  # type: ignore[override]
         return self._engine.begin()
+
+    def store_event(self, event: EventLogEntry) -> None:
+        if event.dagster_event_type not in FREQUENT or not event.run_id:
+            super().store_event(event)
+            return
+        row, tags = self._event_to_row(event), self._tags_for_asset_event(event)
+        with closing(self._engine.raw_connection()) as pooled:
+            assert pooled.driver_connection
+            write_event(pooled.driver_connection, event.get_dagster_event(), row, tags)
+            pooled.commit()
 
     def has_table(self, table_name: str) -> bool:
         return table_name in self._tables
