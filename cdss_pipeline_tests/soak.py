@@ -38,7 +38,7 @@ class Soak:
 
     def start(self, clinic):
         weeks = ["--from", str(week(0)), "--to", str(week(3))]
-        command = [*CDSS, "run", clinic.data, *weeks, "--home", self.shared.home.path]
+        command = [*CDSS, "run", clinic.data, *weeks, "--verbose", "--home", self.shared.home.path]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def run_and_kill(self, seed):
