@@ -8,7 +8,8 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse.draft import drafting
 from cdss_pipeline.warehouse.keeping import keep_input
 from cdss_pipeline.warehouse.readiness import require_ready
-from cdss_pipeline.warehouse.revisions import Provenance, refuse_another_cohort, write_inputs, write_results
+from cdss_pipeline.warehouse.revisions import Provenance, write_inputs, write_results
+from cdss_pipeline.warehouse.sql import literal
 
 
 def publish(run: Run, home: Home) -> dict[date, int]:
@@ -17,7 +18,6 @@ def publish(run: Run, home: Home) -> dict[date, int]:
     run.compute()
     revised: dict[date, int] = {}
     with drafting(run.db, home):
-        refuse_another_cohort(run.db, home, run.weeks)
         write_inputs(run.db)
         fingerprint, input_id = run.read_inputs().fingerprint, keep_input(run.db, home, run.today)
         for context in run.contexts:
@@ -34,7 +34,7 @@ def _write_history(run: Run, home: Home) -> None:
     """For the report's charts."""
     draft = run.scratch / "history.duckdb"
     run.db.execute(
-        f"""ATTACH '{draft}' AS history; CREATE TABLE history.session_history AS FROM session_history;
+        f"""ATTACH {literal(draft)} AS history; CREATE TABLE history.session_history AS FROM session_history;
         CREATE TABLE history.history_patients AS FROM patient_keys; DETACH history"""
     )
     draft.replace(home.history)

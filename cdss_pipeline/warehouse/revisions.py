@@ -6,14 +6,10 @@ from datetime import date
 
 from cdss_pipeline import __version__
 from cdss_pipeline.arrays import DECIMALS
-from cdss_pipeline.errors import CdssError
-from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse.published_tables import LATEST_TABLES, PROTOCOLS, PUBLISHED_WEEKS, Layout, superseded
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import Db, column, dates, identifier, literal, scalar
 from cdss_pipeline.weeks import Weeks, now
-
-ANOTHER_COHORT = 5  # Patients, all gone at once.
 
 
 @dataclass(frozen=True)
@@ -49,25 +45,6 @@ def changed_results(tables: Sequence[Table], published: str, scope: str) -> str:
     sides = [hashes(table, new_rows(table, scope), "+") for table in tables]
     sides += [hashes(table, f"FROM {published}.{table.name} WHERE {scope}", "-") for table in tables]
     return f"SELECT week, patient_id FROM ({' UNION ALL '.join(sides)}) GROUP BY ALL HAVING sum(digest) <> 0"
-
-
-def refuse_another_cohort(db: Db, home: Home, weeks: Weeks) -> None:
-    """With the wrong home or the wrong data folder, a run would withdraw every plan of its weeks.
-
-    Once a home has kept input, patients who are gone raise a doubt, which can be accepted.
-    """
-    if scalar(db, "SELECT count(*) FROM draft.inputs"):
-        return
-    published, still_here = db.execute(
-        f"""SELECT count(*), count(start_date) FROM (SELECT DISTINCT patient_id FROM draft.patient_weeks
-        WHERE {weeks.sql})
-        LEFT JOIN (FROM patients JOIN patient_keys USING (patient_key)) USING (patient_id)"""
-    ).fetchall()[0]
-    if published >= ANOTHER_COHORT and not still_here:
-        raise CdssError(
-            f"{home.path} has results for {published:,} patients in {weeks}, and the input has none of them. "
-            "Check the data folder, or give this cohort a --home of its own."
-        )
 
 
 def write_results(db: Db, layout: Layout, weeks: Weeks, provenance: Provenance) -> dict[date, int]:

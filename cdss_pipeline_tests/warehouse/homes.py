@@ -32,7 +32,7 @@ def tables(path):
     with duckdb.connect() as db:
         db.execute(f"ATTACH '{path}' AS stored (READ_ONLY); USE stored")
         names = [name for (name,) in db.execute("SHOW TABLES").fetchall()]
-        return {name: db.execute(f"FROM {name} ORDER BY ALL").to_arrow_table().to_pylist() for name in names}
+        return {name: db.sql(f"FROM {name} ORDER BY ALL").to_arrow_table().to_pylist() for name in names}
 
 
 def traces(home, text):

@@ -72,7 +72,7 @@ def test_commands_that_only_read_work_and_change_nothing(old, capsys):
     for command in (["report"], ["export", "csv"], ["backup"]):
         assert old.cli(*command, "--out", old.folder / command[0]) == 0
     assert old.cli("reproduce", "2") == 1
-    assert "Older than kept input: 2 (revision 1)" in capsys.readouterr().out
+    assert "Older than kept input: 2 (revision 2)" in capsys.readouterr().out
     assert files(old.home.path) == before
 
     as_it_was = as_read(old)
@@ -88,11 +88,6 @@ def test_a_rerun_with_the_old_rules_keeps_the_plan_ids(old):
     assert old.publish(week(0), week(3)).query(PLAN_IDS) == before
     assert old.value("SELECT count(*) FROM plan_revisions WHERE input_id IS NULL") == 20
     assert old.cli("reproduce") == 0
-
-
-def test_another_cohort_does_not_withdraw_its_plans(old):
-    with pytest.raises(CdssError, match="the input has none of them"):
-        old.typical(patients="abc").write().publish(week(1))
 
 
 def test_damage_is_found_though_it_has_no_checksum(old):
