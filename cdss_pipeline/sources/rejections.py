@@ -21,17 +21,29 @@ def problem_rows(rows: str) -> str:
         FROM ({rows}) JOIN files USING (file) WHERE problems IS NOT NULL"""
 
 
-def reject(db: Db, findings: Findings, table: str, rows: str, *, input_table: str | None = None) -> None:
-    """`rows` is every row of the table that matters: `file`, `row`, `problems`, `patient_id` and `affects_from`."""
+def reject(
+    db: Db,
+    findings: Findings,
+    table: str,
+    rows: str,
+    *,
+    input_table: str | None = None,
+    no_fault_of_file: str = "false",
+) -> None:
+    """`rows` is every row of the table that matters: `file`, `row`, `problems`, `patient_id` and `affects_from`.
+
+    Bad rows for which the condition `no_fault_of_file` holds may be any number.
+    """
     db.execute(f"CREATE OR REPLACE TEMP TABLE bad_rows AS FROM ({rows}) WHERE problems IS NOT NULL")
     by_file = db.execute(
-        "SELECT file, file_name, count(DISTINCT row) FROM bad_rows JOIN files USING (file) GROUP BY ALL"
+        f"""SELECT file, file_name, count(DISTINCT row), count(DISTINCT row) FILTER (NOT ({no_fault_of_file}))
+        FROM bad_rows JOIN files USING (file) GROUP BY ALL"""
     )
-    for file, name, bad in sorted(by_file.fetchall()):
+    for file, name, bad, faulty in sorted(by_file.fetchall()):
         rejected = problem_rows(f"FROM bad_rows WHERE file = {file}")
         described = column(db, f"SELECT {DESCRIBED} FROM ({rejected}) ORDER BY row, 1 LIMIT {MAX_ROWS_LISTED}")
         total = scalar(db, f"SELECT count(*) FROM ({rows}) WHERE file = {file}")
-        if bad > MAX_BAD_ROWS and bad > MAX_BAD_SHARE * total:
+        if faulty > MAX_BAD_ROWS and faulty > MAX_BAD_SHARE * total:
             message = f"{name}: {bad:,} of {total:,} rows are bad, which is too many. Correct the export."
             findings.add(table, "error", message, described)
             continue

@@ -1,5 +1,7 @@
 """Nothing is dropped or misread silently."""
 
+import pytest
+
 from cdss_pipeline_tests.clinic import day, week, write_csv
 
 
@@ -99,6 +101,7 @@ def test_a_bad_patient_row_score_or_exclusion_holds_only_that_patient(clinic):
     assert held["score"] == "a row was rejected: clinical_scores.csv, row 10, ARAT_GRASP: '19' is outside 0 to 18"
 
 
+@pytest.mark.slow
 def test_another_clinics_catalogue_is_pointed_out(clinic):
     for row in clinic.typical().rows["sessions"]:
         row["PROTOCOL_ID"] = 999
@@ -106,12 +109,14 @@ def test_another_clinics_catalogue_is_pointed_out(clinic):
     assert "none of the prescribed protocols" in uncatalogued
 
 
+@pytest.mark.slow
 def test_ten_bad_rows_are_not_yet_a_fault_of_the_file(clinic):
     for row in clinic.typical().rows["sessions"][:10]:
         row["PROTOCOL_ID"] = "x"
     assert clinic.write().errors() == ""
 
 
+@pytest.mark.slow
 def test_a_maximum_unlike_the_instruments_is_used_and_pointed_out(clinic):
     clinic.enrol("1", scores=(9, 3, 2))
     (clinic.write().data / "scales.yaml").write_text("data:\n  ARAT_GRASP: 15\n  VAS: 10")

@@ -68,6 +68,7 @@ def test_dates_that_could_be_read_both_ways_need_the_setting(clinic):
     assert clinic.write().read()[1]["patients"][0][1] == date(2026, 5, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options"),
     [

@@ -63,9 +63,10 @@ def test_text_files(clinic, clean, form):
 
 def test_titles_totals_short_rows_repeated_headers_and_gzip(clinic, clean, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
+    filled(clinic)
     for table in ("patients", "clinical_scores", "exclusions", "orders", "sessions"):
         clinic.add(table, "007")  # A study database's row for another event.
-    for path in filled(clinic).data.glob("*.csv"):
+    for path in clinic.write().data.glob("*.csv"):
         header, body = path.read_text().split("\n", 1)
         body = re.sub(r",+$", "", body, flags=re.MULTILINE)
         totals = "" if path.stem == "sessions" else "Total,,,3\n"
@@ -132,6 +133,7 @@ def test_a_separate_prescriptions_table(clinic, clean, owners):
     assert_reads_as(clinic, clean | {"prescriptions": [(*row[:-1], None) for row in clean["prescriptions"]]})
 
 
+@pytest.mark.slow
 def test_the_prescriptions_table_wins_over_an_older_copy_in_sessions(clinic):
     write_csv(filled(clinic).data / "prescriptions.csv", [clinic.rows["sessions"][0] | {"WEEKDAY_INDEX": 6}])
     assert [row[5] for row in clinic.read()[1]["prescriptions"][:2]] == [6, 0]
@@ -166,12 +168,14 @@ def test_clinical_trials_with_rgs_spellings_and_a_chosen_study(clinic, clean):
     assert "no patient is in study 3" in clinic.errors()
 
 
+@pytest.mark.slow
 def test_scores_that_are_not_a_list_of_assessments_reject_their_patient(clinic):
     use_trials(filled(clinic), lambda trials: trials.assign(CLINICAL_SCORES=["[{", "[" * 5000 + "]" * 5000, "[1]"]))
     reasons = [row[4] for row in clinic.read()[1]["rejected_rows"]]
     assert reasons == ["not valid JSON", "nested over 16 levels deep", "not a list of assessments"]
 
 
+@pytest.mark.slow
 def test_text_ids_order_sessions_of_one_moment(clinic):
     clinic.enrol("1")
     for label, adherence in (("s-c", 0.75), ("s-a", 0), ("s-b", 0.5)):
@@ -180,6 +184,7 @@ def test_text_ids_order_sessions_of_one_moment(clinic):
     assert clinic.write().publish(day(7)).value("SELECT max(recent_adherence) FROM scores") == 0.75
 
 
+@pytest.mark.slow
 def test_an_accent_is_the_same_however_it_is_composed(clinic, clean):
     path = filled(clinic).data / "sessions.csv"
     path.write_text(path.read_text().replace("ñ", "n\u0303"))

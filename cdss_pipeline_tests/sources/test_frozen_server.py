@@ -14,7 +14,7 @@ from cdss_pipeline.sources.rgs.connection import URL_VARIABLE, rgs_connection
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(watched, "PATIENCE", 0.6)
+    monkeypatch.setattr(watched, "PATIENCE", 3)
 
 
 @contextmanager
@@ -48,6 +48,7 @@ def relay(port):
 
 
 def test_a_server_that_never_greets(monkeypatch):
+    monkeypatch.setattr(watched, "PATIENCE", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv(URL_VARIABLE, f"mysql://user:word@127.0.0.1:{silent.getsockname()[1]}/rgs")
         with pytest.raises(CdssError, match="the server does not answer"), rgs_connection():
@@ -59,11 +60,13 @@ def test_a_server_or_a_connection_that_freezes(rgs, monkeypatch, whole_server):
     with relay(rgs.port) as (port, freeze):
         monkeypatch.setenv(URL_VARIABLE, rgs.url.replace(str(rgs.port), str(port)))
         with pytest.raises(CdssError, match="stopped answering"), rgs_connection() as connection:
+            monkeypatch.setattr(watched, "PATIENCE", 0.6)
             freeze(new_connections_too=whole_server)
             connection.exec_driver_sql("SELECT SLEEP(0.1)")
 
 
+@pytest.mark.slow
 def test_a_long_query_is_waited_for(rgs, monkeypatch):
     monkeypatch.setenv(URL_VARIABLE, rgs.url)
     with rgs_connection() as connection:
-        assert connection.exec_driver_sql("SELECT SLEEP(1.5), 'done'").one() == (0, "done")
+        assert connection.exec_driver_sql("SELECT SLEEP(5), 'done'").one() == (0, "done")

@@ -24,6 +24,16 @@ def test_a_blank_recommend_is_a_yes_only_in_a_file_with_no_yes(clinic):
     assert rejections(tables) == [("3", "RECOMMEND")]
 
 
+def test_many_blanks_hold_their_patients_and_a_summary_row_is_nobody(clinic):
+    for number in range(12):
+        clinic.add("patients", number, day(0))
+    clinic.add("patients", "mean", day(0), None, 1)
+    clinic.add("patients", "Average", None, None, 0.9), clinic.add("patients", "Exported on 31 January")
+    tables = clinic.write().read()[1]
+    assert {row[0] for row in tables["patients"]} == {*map(str, range(12)), "mean"}
+    assert {column for _, column in rejections(tables)} == {"RECOMMEND"}
+
+
 def test_partitions_by_a_column_that_is_read_are_one_export(clinic):
     for patient, arm in (("blank", None), ("both", "0"), ("both", "1"), ("yes", "1")):
         clinic.enrol(patient)["RECOMMEND"] = arm

@@ -86,6 +86,9 @@ FAULTS = {
         r"sessions.parquet: .*truncated": truncated("parquet"),
         r"sessions.csv.gz: .*truncated": truncated("csv.gz"),
         "Rename it to PRESCRIBED_SESSION_DURATION": swap("PRESCRIBED_SESSION_DURATION", "Prescribed duration"),
+        "prescriptions.csv: it has no SESSION_DURATION": lambda clinic, _: (
+            clinic.data / "prescriptions.csv"
+        ).write_text("PRESCRIPTION_ID,PATIENT_ID,PROTOCOL_ID,STARTING_DATE,ENDING_DATE,WEEKDAY\n"),
         "One SESSION_ID names different patients": folder(north={"PATIENT_ID": "1"}, south={"PATIENT_ID": "007"}),
         "sessions/feb.csv comes before sessions/jan.csv": folder(jan={"DM_VALUE": 0.1}, feb={}),
         "log of a Delta Lake table": folder(part={}, **{"_delta_log/0": {}}),

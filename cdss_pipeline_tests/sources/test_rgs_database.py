@@ -24,6 +24,7 @@ def test_the_database_and_the_same_files_give_identical_tables(from_database, rg
     assert results == files.write().publish(week(0), week(3)).results()
 
 
+@pytest.mark.slow
 def test_awkward_values(from_database, rgs):
     rgs.execute(
         "UPDATE difficulty_modulators_plus SET PARAMETER_VALUE = 'hard' WHERE SESSION_ID = 1000 LIMIT 1",
@@ -38,6 +39,7 @@ def test_awkward_values(from_database, rgs):
     assert from_database.query("SELECT patient_id FROM patient_weeks WHERE branch = 'held'") == [("3",)]
 
 
+@pytest.mark.slow
 def test_the_tables_are_one_snapshot(from_database, rgs, monkeypatch):
     before, copy = from_database.read()[1], history.copy_rows
 
@@ -49,6 +51,7 @@ def test_the_tables_are_one_snapshot(from_database, rgs, monkeypatch):
     assert from_database.read()[1] == before
 
 
+@pytest.mark.slow
 def test_the_mode_names_the_tables(from_database, rgs):
     before = from_database.read()[1]
     rgs.execute(
@@ -107,6 +110,7 @@ def test_a_renamed_duration_key_is_noticed(from_database, rgs):
     assert "They have duration(s). If the key was renamed" in from_database.errors()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spoil", [lambda url: url, lambda url: url.replace("rgs:", "other:"), lambda url: url.replace("://", " ")]
 )

@@ -9,7 +9,8 @@ from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import literal
 
-_TOTALS = r"(?i)\W*((grand |sub-? ?)?totale?s?( \pL+)?|sum|count|mean|average|median|\d+ rows?( \pL+)?)(: *\d*)?\W*"
+_TOTAL = r"(?i)\W*(grand |sub-? ?)?totale?s?( \pL+)?(: *\d*)?\W*"
+_OTHER_SUMMARY = r"(?i)\W*(sum|count|mean|average|median|\d+ rows?( \pL+)?)(: *\d*)?\W*"
 
 
 @dataclass(frozen=True)
@@ -94,5 +95,9 @@ def all_blank(fields: Sequence[Field]) -> str:
 def row_shape(fields: Sequence[Field], rules: Sequence[Rule], *more: str) -> str:
     """The usual query over `typed`: every row but empty ones and totals, with its problems. An id comes first."""
     caption = f"coalesce({fields[0].name}_raw::VARCHAR, {fields[1].name}_raw::VARCHAR, '')"
-    return f"""SELECT file, row, {", ".join([*(field.name for field in fields), *more])}, {problems(rules)} AS problems
-        FROM typed WHERE NOT {all_blank(fields)} AND NOT regexp_full_match({caption}, '{_TOTALS}')"""
+    names = ", ".join([*(field.name for field in fields), *more])
+    return f"""SELECT * EXCLUDE (caption) FROM (
+            SELECT file, row, {names}, {problems(rules)} AS problems, {caption} AS caption
+            FROM typed WHERE NOT {all_blank(fields)})
+        WHERE NOT regexp_full_match(caption, '{_TOTAL}')
+          AND (problems IS NULL OR NOT regexp_full_match(caption, '{_OTHER_SUMMARY}'))"""

@@ -3,6 +3,7 @@
 Each expression tries the clean spelling first, so that only odd cells pay for the patterns.
 """
 
+from collections.abc import Callable
 from enum import Enum
 
 from cdss_pipeline.sources.raw import BLANKS
@@ -76,7 +77,7 @@ def without_codes(cell: str, sql_type: str, codes: tuple[str, ...]) -> str:
 
 def typed(kind: Kind, cell: str, sql_type: str = "VARCHAR") -> str:
     """For every kind but the DATES."""
-    return {
+    expressions: dict[Kind, Callable[[], str]] = {
         Kind.TEXT: lambda: f"CASE WHEN NOT {blank(cell)} THEN {one_line(trimmed(cell))} END",
         Kind.LABEL: lambda: _label(cell, sql_type),
         Kind.INTEGER: lambda: _integer(cell, sql_type),
@@ -89,7 +90,8 @@ def typed(kind: Kind, cell: str, sql_type: str = "VARCHAR") -> str:
         Kind.WEEKDAYS: lambda: _list(cell, _word("upper(rtrim(item, '.'))", _WEEKDAYS)),
         Kind.FLAG: lambda: f"{_coded(cell, sql_type, _FLAGS)}::BOOLEAN",
         Kind.STATUS: lambda: _status(cell),
-    }[kind]()
+    }
+    return expressions[kind]()
 
 
 def _label(cell: str, sql_type: str) -> str:

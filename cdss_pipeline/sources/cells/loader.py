@@ -106,7 +106,7 @@ class Loader:
             cell, types[field.name] = (
                 ("NULL::INTEGER", "INTEGER") if index is None else (f"c{index}", found[f"c{index}"])
             )
-            if index in raw.zones and field.kind in DATES:
+            if index is not None and index in raw.zones and field.kind in DATES:
                 require_timezone(self.settings, f"{raw.name}: {field.headers[0]}, in {raw.zones[index]},")
             if index is not None and field.kind in MEASUREMENTS:
                 cell = without_codes(cell, types[field.name], self.settings.missing_values)

@@ -24,7 +24,7 @@ def find_oddities(xml: bytes, *, never_calculated: bool) -> Oddities:
     for _, element in iterparse(io.BytesIO(xml)) if _MENTIONS.search(xml) else ():
         tag = element.tag.rpartition("}")[2]
         if tag == "mergeCell":
-            found.merged.append(CellRange(element.get("ref")))
+            found.merged.append(CellRange(element.attrib["ref"]))
         elif tag == "c" and element.find("{*}f") is not None:
             value, place = element.findtext("{*}v"), element.get("r", "A1")
             saved_as_text = element.get("t") in ("str", "inlineStr")

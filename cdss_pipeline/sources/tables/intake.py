@@ -18,10 +18,10 @@ class Intake:
         self.loader, self.identities, self.findings = Loader(db, settings), Identities(db, erased), Findings()
         self.facts = dict.fromkeys(("whitelist", "left_out_sessions", "left_out_scores", "filled_features"), 0)
 
-    def reject(self, table: str, rows: str, affects_from: str = "NULL") -> None:
+    def reject(self, table: str, rows: str, affects_from: str = "NULL", no_fault_of_file: str = "false") -> None:
         """Records the bad ones among `rows`, a table with `file`, `row`, `problems` and `patient_id`."""
         query = f"SELECT file, row, problems, patient_id, {affects_from} AS affects_from FROM {rows}"
-        reject(self.db, self.findings, table, query)
+        reject(self.db, self.findings, table, query, no_fault_of_file=no_fault_of_file)
 
     def skip_lone_ids(self, rows: str) -> None:
         """A study database has a row for each patient at each event, with nothing in it but the id."""

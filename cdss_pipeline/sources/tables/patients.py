@@ -19,9 +19,9 @@ MAX_ID_LENGTH = 200
 START = named("START_DATE", Kind.MOMENT, "CLINICAL_TRIAL_START_DATE")
 END = named("END_DATE", Kind.END, "CLINICAL_TRIAL_END_DATE")
 RECOMMEND = named("RECOMMEND", Kind.FLAG, optional=True, like="^RECOM")
-STUDY = replace(named("STUDY_ID", Kind.LABEL, optional=True), fallbacks=("STUDY",))
-SITE = replace(named("SITE", Kind.LABEL, optional=True), fallbacks=("SITE_ID",))
-CLINICIAN = replace(named("CLINICIAN", Kind.LABEL, optional=True), fallbacks=("CLINICIAN_ID",))
+STUDY = named("STUDY_ID", Kind.LABEL, optional=True)
+SITE = named("SITE", Kind.LABEL, optional=True)
+CLINICIAN = named("CLINICIAN", Kind.LABEL, optional=True)
 SCORES = named("CLINICAL_SCORES", Kind.TEXT)
 _RULES = (
     PATIENT_ID.missing(),
@@ -33,6 +33,7 @@ _RULES = (
     Rule(END, "end_date::DATE < start_date::DATE", "before START_DATE"),
     RECOMMEND.unreadable(),
 )
+_UNDECIDED = problem("RECOMMEND", "NULL", "blank; write 1 for a patient who gets plans, and 0 for one who does not")
 _FOOTNOTE = r"^[#*]|^[^\pL\pN]+$|: |\S+ \S+ \S+"
 
 
@@ -56,9 +57,8 @@ def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: boo
     read = {spelling(field.headers[0]) for field in fields}
     one_export = any(spelling(header) in read for raw in raws for header in raw.partition)
     says_yes = "SELECT 1 FROM patient_rows other WHERE recommend" + " AND other.file = own.file" * (not one_export)
-    undecided = problem("RECOMMEND", "NULL", "blank; write 1 for a patient who gets plans, and 0 for one who does not")
     db.execute(
-        f"""UPDATE patient_rows own SET problems = concat_ws(',', problems, {undecided})
+        f"""UPDATE patient_rows own SET problems = concat_ws(',', problems, {_UNDECIDED})
         WHERE undecided AND NOT only_id AND ({from_database} OR EXISTS ({says_yes}))"""
     )
     _choose_studies(intake, raws[-1].name)
@@ -95,7 +95,7 @@ def load_patients(intake: Intake) -> None:
 
         INSERT INTO planned SELECT patient_key, patient_id FROM patients JOIN patient_keys USING (patient_key)"""
     )
-    intake.reject("patients", "patient_rows")
+    intake.reject("patients", "patient_rows", no_fault_of_file=f"problems = {_UNDECIDED}::VARCHAR")
 
 
 def _choose_studies(intake: Intake, name: str) -> None:

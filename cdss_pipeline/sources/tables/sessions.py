@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.sources.cells.fields import PATIENT_ID, PROTOCOL_ID, Field
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import reject
@@ -19,13 +20,14 @@ from cdss_pipeline.warehouse.sql import scalar
 
 _OWNERS = (PATIENT_ID, PROTOCOL_ID)
 _SCHEDULE = (STARTS, ENDS, WEEKDAY)
+_OWN_SECONDS = replace(SECONDS, fallbacks=("SESSION_DURATION",), lookalikes="DURATION|SECONDS|MINUTES|LENGTH")
 _OF_PRESCRIPTIONS = (
     PRESCRIPTION_ID,
     *_OWNERS,
     replace(STARTS, headers=(*STARTS.headers, "STARTING_DATE")),
     replace(ENDS, headers=(*ENDS.headers, "ENDING_DATE")),
     WEEKDAY,
-    replace(SECONDS, fallbacks=("SESSION_DURATION",), lookalikes="DURATION|SECONDS|MINUTES|LENGTH"),
+    _OWN_SECONDS,
     *(field.unread() for field in SESSION_FIELDS),  # A prescription's own STATUS, say, is not a session's.
 )
 # A plan reads a session from the next day on, and a prescription from its start.
@@ -57,6 +59,13 @@ def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence
     def all_have(*fields: Field) -> bool:
         return all(field.position(raw) is not None for field in fields for raw in sessions)
 
+    if any(SECONDS.position(raw) is not None for raw in sessions) and (
+        lacking := [raw.name for raw in prescriptions if _OWN_SECONDS.position(raw) is None]
+    ):
+        raise CdssError(
+            f"{lacking[0]}: it has no SESSION_DURATION, and its rows stand in place of those in sessions, whose "
+            "PRESCRIBED_SESSION_DURATION would be lost. Add the column."
+        )
     load = partial(intake.loader.load, "session_rows", temporary=False)
     shape = partial(export_shape, intake.settings)
     if not prescriptions or all_have(*_OWNERS, *_SCHEDULE):
