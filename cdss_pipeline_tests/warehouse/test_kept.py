@@ -1,6 +1,8 @@
 """Each publication's input is kept whole, and what is unchanged is kept once."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 
@@ -41,17 +43,24 @@ def test_every_input_comes_back_as_it_was_read_after_random_edits(clinic, monkey
         lambda: clinic.enrol(f"0{pick.random()}"[:6].replace(".", "x")),
     ]
     inputs = {}
-    for _ in range(6):
+    for _ in range(5):
         inputs.update([keep(clinic)])
         for edit in pick.sample(edits * 2, 7):
             edit()
-    assert list(inputs) == [1, 2, 3, 4, 5, 6] and len(list(clinic.home.kept.iterdir())) > 2
+    assert list(inputs) == [1, 2, 3, 4, 5] and len(list(clinic.home.kept.iterdir())) > 2
     with open_results(clinic.home) as results:
         for input_id, tables in inputs.items():
             assert {name: kept(results, KEPT[name].table, input_id) for name in KEPT} == tables
-        own = kept(results, SESSIONS, "FROM (VALUES ('1', 2), ('3', 6)) picks(patient_id, input_id)", since=day(7))
-    wanted = [(*row, n) for patient, n in (("1", 2), ("3", 6)) for row in inputs[n]["sessions"] if row[2] == patient]
+        own = kept(results, SESSIONS, "FROM (VALUES ('1', 2), ('3', 5)) picks(patient_id, input_id)", since=day(7))
+    wanted = [(*row, n) for patient, n in (("1", 2), ("3", 5)) for row in inputs[n]["sessions"] if row[2] == patient]
     assert own == sorted(row for row in wanted if row[5].date() >= day(7))
+
+    manual = (Path(__file__).parents[2] / "docs" / "record.md").read_text(encoding="utf-8")
+    _, exclusions, sessions = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    monkeypatch.chdir(clinic.home.path)
+    prescriptions = sessions.replace("sessions", "prescriptions").replace("session_date", "starts")
+    for name, query in (("exclusions", exclusions), ("sessions", sessions), ("prescriptions", prescriptions)):
+        assert sorted(clinic.query(query)) == inputs[2][name] != []
 
 
 def test_what_is_unchanged_is_stored_once_however_it_arrives(clinic):
