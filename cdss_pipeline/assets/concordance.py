@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cdss_pipeline.assets.common.prescribed import read_prescribed, reach
+from cdss_pipeline.assets.common.prescribed import reach, read_prescribed
 from cdss_pipeline.assets.patient_weeks import patient_weeks
 from cdss_pipeline.assets.weekly_recommendations import weekly_recommendations
 from cdss_pipeline.engine.asset import publication_asset

@@ -20,8 +20,10 @@ def main(options: Namespace) -> None:
     check_week_options(options)
     settings = load_settings(options.data)
     changed = settings.changed(dict(map(_assignment, options.changes)), "--set")
-    with scratch_run(options.data, settings) as run:
-        run.choose(chosen_weeks(options, run) or _latest_published(Home(options.home)) or run.weeks)
+    home = Home(options.home)
+    with scratch_run(options.data, settings, home) as run:
+        run.believing = True  # Nothing is published, and both sides read the same input.
+        run.choose(chosen_weeks(options, run) or _latest_published(home) or run.weeks)
         comparison = compare_settings(run, changed)
 
     plans, patients = sum(week[1] for week in comparison.weeks), {change[1] for change in comparison.changes}

@@ -1,7 +1,5 @@
 """One run of the graph. Dagster calls it asset by asset; the what-if commands call it with no home to write to."""
 
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,9 +15,12 @@ from cdss_pipeline.engine.context import Context
 from cdss_pipeline.engine.graph import computed_assets
 from cdss_pipeline.engine.ledger import Ledger, basis_of
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.files import scratch_folder
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.ingest import Snapshot, ingest
+from cdss_pipeline.warehouse.erasures import erased_from
+from cdss_pipeline.warehouse.readiness import require_ready
 from cdss_pipeline.warehouse.sql import Db
 from cdss_pipeline.warehouse.work import working_database
 from cdss_pipeline.weeks import Weeks, today
@@ -39,7 +40,7 @@ class Run:
 
     def choose(self, weeks: Weeks, *, only: str | None = None) -> None:
         """Start afresh on these weeks, keeping the input. `only` is a query for the `patient_id`s to plan for."""
-        self.weeks, self._only = weeks, only
+        self.weeks, self.only = weeks, only
         self.results: dict[ComputedAsset, list[CheckResult]] = {}
         self._versions: dict[str, str] = {}
         vars(self).pop("contexts", None)
@@ -47,15 +48,15 @@ class Run:
     def read_inputs(self, instead: Callable[[Db], Snapshot] | None = None) -> Snapshot:
         """The input is read afresh by every run, once: from the data folder, or by a function that fills its tables."""
         if not self._snapshot:
-            self._snapshot = instead(self.db) if instead else ingest(self.db, self.data, self.settings, self.today)
+            self._snapshot = instead(self.db) if instead else self._ingest()
         return self._snapshot
 
     @cached_property
     def contexts(self) -> list[Context]:
         """One for each stretch of weeks between amendments."""
         self.read_inputs().findings.raise_errors()
-        chosen = f"SEMI JOIN (FROM patient_keys SEMI JOIN ({self._only}) USING (patient_id)) USING (patient_key)"
-        self.db.execute(f"CREATE OR REPLACE TABLE cohort AS FROM patients {chosen if self._only else ''}")
+        chosen = f"SEMI JOIN (FROM patient_keys SEMI JOIN ({self.only}) USING (patient_id)) USING (patient_key)"
+        self.db.execute(f"CREATE OR REPLACE TABLE cohort AS FROM patients {chosen if self.only else ''}")
         stretches = [(settings, list(days)) for settings, days in groupby(self.weeks, self.settings.for_week)]
         return [self._context(settings, Weeks(days[0], days[-1])) for settings, days in stretches]
 
@@ -94,6 +95,9 @@ class Run:
         return pa.concat_tables(
             each.tables[asset.name] for each in (self.contexts if asset.weekly else self.contexts[:1])
         )
+
+    def _ingest(self) -> Snapshot:
+        return ingest(self.db, self.data, self.settings, self.today, erased_from(self.home))
 
     def _context(self, settings: Settings, weeks: Weeks) -> Context:
         return Context(self.db.cursor(), settings, self.today, weeks, self.home, self.provisional, self.believing)
@@ -152,22 +156,20 @@ class Run:
 def home_run(data: Path, home: Home, on_wait: Callable[[str], object]) -> Iterator[Run]:
     """A run that has the home to itself."""
     load_settings(data)  # A mistyped folder is reported before a home is made for it.
-    with home.turn(on_wait):
+    with home.turn(on_wait), scratch_folder(home) as scratch:
         if not home.published.exists():
             home.remember_data_folder(data)
-        scratch = home.work / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
-        scratch.mkdir(mode=0o700, parents=True)
         run = Run(data, load_settings(data), scratch, home)
         run.ledger = Ledger(home.work)
         with run.db:
+            require_ready(run.db, home, run.settings.timezone)
             yield run
 
 
 @contextmanager
 def scratch_run(data: Path, settings: Settings, home: Home | None = None) -> Iterator[Run]:
     """A run that changes no home."""
-    with tempfile.TemporaryDirectory(prefix="cdss-") as folder:
-        run = Run(data, settings, Path(folder), home)
+    with scratch_folder() as scratch:
+        run = Run(data, settings, scratch, home)
         with run.db:
             yield run

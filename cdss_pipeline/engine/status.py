@@ -7,15 +7,16 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from cdss_pipeline import __version__
-from cdss_pipeline.engine.graph import layout
+from cdss_pipeline.engine.outdated import Outdated, find_outdated
 from cdss_pipeline.engine.run import Run, scratch_run
+from cdss_pipeline.engine.suspects import WHITELIST, changed_settings
 from cdss_pipeline.home import Home
-from cdss_pipeline.messages import counted, listed
-from cdss_pipeline.settings import Settings, load_settings
-from cdss_pipeline.warehouse.results import Record, attach_results, published_weeks
-from cdss_pipeline.warehouse.revisions import changed_results
-from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.messages import counted
+from cdss_pipeline.settings import Rules, Settings, load_settings
+from cdss_pipeline.warehouse.integrity import verify
+from cdss_pipeline.warehouse.opening import attach_results
+from cdss_pipeline.warehouse.results import Record, published_weeks
+from cdss_pipeline.warehouse.sql import column, scalar
 from cdss_pipeline.weeks import ONE_WEEK, Weeks, consecutive, monday_of, today
 
 
@@ -24,53 +25,81 @@ class WeekStatus:
     week: date
     state: Literal["current", "missing", "failed", "outdated"]
     why: str = ""
+    advice: str = ""
+    """What to do in place of recomputing the week."""
 
 
-def week_statuses(data: Path, home: Home, failed: Collection[date]) -> list[WeekStatus]:
+def assess(run: Run, home: Home, failed: Collection[date], weeks: Collection[date] | None = None) -> list[WeekStatus]:
+    """These weeks, or by default all since the first enrolment. What the run had computed is dropped."""
+    snapshot = run.read_inputs()
+    snapshot.findings.raise_errors()
+    verify(home)
     published = {row["week"]: row for row in published_weeks(home)}
-    with scratch_run(data, load_settings(data)) as run:
-        snapshot = run.read_inputs()
-        snapshot.findings.raise_errors()
-        outdated = _outdated(run, home, published)
+    if weeks is None:
+        first = snapshot.first_enrolment
         last = scalar(run.db, f"SELECT max(least(end_date, DATE '{run.today}')) FROM patients")
-    first = snapshot.first_enrolment
-    enrolled = Weeks.holding(first, last) if first and first <= last else ()
+        weeks = {*(Weeks.holding(first, last) if first and first <= last else ()), *published, *failed}
+    now_due = {week for week, row in published.items() if row["next_due"] and row["next_due"] <= run.today}
+    standing = {week: published[week] for week in weeks if week in published and week not in {*failed, *now_due}}
+    outdated = _outdated(run, home, standing) if standing else {}
+    finished = [week for week in sorted(outdated) if week < weeks_in_force(run.settings).first]
+    amendable = [week for week in finished if _amendable(run, published[week], outdated[week][1])]
+    advice = _amendment(run, published[amendable[-1]], outdated[amendable[-1]][1]) if amendable else ""
 
     def status(week: date) -> WeekStatus:
         if week in failed:
             return WeekStatus(week, "failed", "earlier results stand" if week in published else "nothing is published")
-        if week in outdated:
-            return WeekStatus(week, "outdated", outdated[week])
         if week not in published:
             return WeekStatus(week, "missing")
         waiting = published[week]["next_due"]
+        if week in now_due:
+            return WeekStatus(week, "outdated", f"plans that start from {waiting} are now due")
+        if week in outdated:
+            return WeekStatus(week, "outdated", _why(*outdated[week]), advice if week in amendable else "")
         return WeekStatus(week, "current", f"plans from {waiting} on wait for their day" if waiting else "")
 
-    return [status(week) for week in sorted({*enrolled, *published, *failed})]
+    return [status(week) for week in sorted(weeks)]
 
 
-def _outdated(run: Run, home: Home, published: dict[date, Record]) -> dict[date, str]:
-    settings, fingerprint = json.loads(run.settings.recorded), run.read_inputs().fingerprint
-    outdated, doubtful = {}, {}
-    for week, row in published.items():
-        if changed := [key for key, value in json.loads(row["settings"]).items() if settings.get(key) != value]:
-            outdated[week] = f"changed settings: {listed(changed)}"
-        elif row["next_due"] and row["next_due"] <= run.today:
-            outdated[week] = f"plans that start from {row['next_due']} are now due"
-        elif row["input_fingerprint"] != fingerprint:
-            doubtful[week] = "late data"
-        elif row["software_version"] != __version__:
-            doubtful[week] = "this release"
-    if doubtful:
-        # New input is usually just later sessions. Only computing the weeks shows whether it changes them.
-        run.choose(Weeks(min(doubtful), max(doubtful)))
-        run.compute()
-        attach_results(run.db, home)
-        changes = f"SELECT week, count(*) FROM ({changed_results(layout().results, 'published', run.weeks.sql)}) GROUP BY week"
-        for week, patients in run.db.execute(changes).fetchall():
-            if week in doubtful:
-                outdated[week] = f"{doubtful[week]} changes the results of {counted(patients, 'patient')}"
-    return outdated
+def _outdated(run: Run, home: Home, published: dict[date, Record]) -> Outdated:
+    attach_results(run.db, home)
+    own_weeks, ledger = run.weeks, run.ledger
+    run.ledger = None  # Rows for only some patients must not be stored.
+    try:
+        return find_outdated(run, home, published, weeks_in_force(run.settings))
+    finally:
+        run.ledger = ledger
+        run.choose(own_weeks)
+
+
+def _why(patients: int | None, causes: list[str]) -> str:
+    if patients is None:
+        return "the input is doubted, so the week cannot be checked or recomputed"
+    return f"a rerun would change the results of {counted(patients, 'patient')}, through {' or '.join(causes)}"
+
+
+def _amendable(run: Run, published: Record, causes: list[str]) -> dict[str, tuple[object, object]]:
+    """What has changed that an amendment could hold: each value then and now."""
+    changed = {name: values for name, values in changed_settings(run, published).items() if name in Rules.model_fields}
+    if changed.pop("allowed_protocols", None) is None and WHITELIST in causes:
+        changed["allowed_protocols"] = (
+            None,
+            column(run.db, "SELECT protocol_id FROM protocols WHERE allowed ORDER BY ALL"),
+        )
+    return changed if causes else {}
+
+
+def _amendment(run: Run, published: Record, causes: list[str]) -> str:
+    def written(name: str, value: object) -> str:
+        return f"{name}: {json.dumps(value)}".replace('"', "")
+
+    changed = _amendable(run, published, causes)
+    restore = ["the whitelist" if was is None else f"`{written(name, was)}`" for name, (was, _) in changed.items()]
+    new = ", ".join(written(name, now) for name, (_, now) in changed.items())
+    return (
+        f"To leave finished weeks as they were issued, put back {' and '.join(restore)}, and date the change in "
+        f"cdss.yaml:\n  amendments:\n    - {{from: {published['week'] + ONE_WEEK}, reason: WHY, {new}}}"
+    )
 
 
 def weeks_in_force(settings: Settings) -> Weeks:
@@ -85,3 +114,8 @@ def weeks_to_catch_up(home: Home, first_week: date, day: date, again: Iterable[d
     start, end = max(published[0]["week"], first_week) if published else day, monday_of(day) - ONE_WEEK
     complete = {row["week"] for row in published if not row["next_due"]} - set(again)
     return consecutive(set(Weeks(start, end)) - complete) if start <= end else []
+
+
+def week_statuses(data: Path, home: Home, failed: Collection[date]) -> list[WeekStatus]:
+    with scratch_run(data, load_settings(data), home) as run:
+        return assess(run, home, failed)

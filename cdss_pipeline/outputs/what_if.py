@@ -23,6 +23,7 @@ def compare_settings(run: Run, settings: Settings) -> Comparison:
         other = run
         if any(getattr(run.settings, name) != getattr(settings, name) for name in ABOUT_READING):
             other = stack.enter_context(scratch_run(run.data, settings, run.home))
+            other.believing = run.believing
         db = run.db
         db.register("before", _plans(run))
         other.settings = settings

@@ -8,7 +8,6 @@ Times are microseconds since an anchor day of the patient's, so that week n begi
 """
 
 from dataclasses import dataclass
-
 from typing import Any
 
 import numpy as np

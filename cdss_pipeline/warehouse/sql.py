@@ -12,9 +12,9 @@ Db = duckdb.DuckDBPyConnection
 
 
 def connect() -> Db:
-    """An in-memory database to attach files to, which never downloads an extension."""
+    """An in-memory database to attach files to, which never downloads an extension or spills to the current folder."""
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
-    db.execute("SET enable_progress_bar = false")
+    db.execute("SET enable_progress_bar = false; SET temp_directory = ''")
     return db
 
 
