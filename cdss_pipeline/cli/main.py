@@ -14,8 +14,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     try:
         from cdss_pipeline.engine.machine_faults import plain_errors
+        from cdss_pipeline.home import Home
 
         with plain_errors():
+            if getattr(options, "home", None) and (home := Home(options.home)).erasures.exists():
+                importlib.import_module("cdss_pipeline.cli.erase").finish_interrupted(home)
             status: int | None = importlib.import_module(f"cdss_pipeline.cli.{options.command}").main(options)
     except CdssError as error:
         print(printable(str(error)), file=sys.stderr)

@@ -10,7 +10,7 @@ from cdss_pipeline.cli.week_options import check_week_options, chosen_weeks
 from cdss_pipeline.doubts.doubt import HOW_TO_ACCEPT, told
 from cdss_pipeline.engine.attempts import failed_weeks
 from cdss_pipeline.engine.run import Run, home_run
-from cdss_pipeline.engine.status import week_statuses
+from cdss_pipeline.engine.status import assess
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.standalone.execute import Execution, execute
@@ -65,5 +65,5 @@ def _say_time(step: str, seconds: float) -> None:
 
 
 def _outdated(run: Run, home: Home) -> list[Weeks]:
-    statuses = week_statuses(run.data, home, failed_weeks(home))
+    statuses = assess(run, home, failed_weeks(home))
     return consecutive(status.week for status in statuses if status.state in ("outdated", "failed"))

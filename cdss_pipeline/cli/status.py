@@ -12,7 +12,7 @@ from cdss_pipeline.cli.survey import doubts_in, open_weeks
 from cdss_pipeline.doubts.doubt import HOW_TO_ACCEPT, Doubt, told
 from cdss_pipeline.engine.attempts import failed_weeks
 from cdss_pipeline.engine.run import scratch_run
-from cdss_pipeline.engine.status import WeekStatus, week_statuses, weeks_in_force
+from cdss_pipeline.engine.status import WeekStatus, assess, weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import listed
@@ -61,7 +61,7 @@ def _look(status: Status, home: Home) -> None:
     with scratch_run(status.data, settings, home) as run:
         run.read_inputs().findings.raise_errors()
         status.doubts = doubts_in(run, open_weeks(run))
-        status.weeks = week_statuses(status.data, home, status.failures)
+        status.weeks = assess(run, home, status.failures)
     held = stored_in(home, doubted_patients, f"{in_force.sql} ORDER BY ALL")
     status.held_by_doubt = held
     status.needs_a_person = [

@@ -4,15 +4,14 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import Literal
 
 from cdss_pipeline.engine.outdated import Outdated, find_outdated
-from cdss_pipeline.engine.run import Run, scratch_run
+from cdss_pipeline.engine.run import Run
 from cdss_pipeline.engine.suspects import WHITELIST, changed_settings
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted
-from cdss_pipeline.settings import Rules, Settings, load_settings
+from cdss_pipeline.settings import Rules, Settings
 from cdss_pipeline.warehouse.integrity import verify
 from cdss_pipeline.warehouse.opening import attach_results
 from cdss_pipeline.warehouse.results import Record, published_weeks
@@ -114,8 +113,3 @@ def weeks_to_catch_up(home: Home, first_week: date, day: date, again: Iterable[d
     start, end = max(published[0]["week"], first_week) if published else day, monday_of(day) - ONE_WEEK
     complete = {row["week"] for row in published if not row["next_due"]} - set(again)
     return consecutive(set(Weeks(start, end)) - complete) if start <= end else []
-
-
-def week_statuses(data: Path, home: Home, failed: Collection[date]) -> list[WeekStatus]:
-    with scratch_run(data, load_settings(data), home) as run:
-        return assess(run, home, failed)

@@ -25,7 +25,7 @@ FAULTS = [
     *(
         (name, "keys_are_unique", f"INSERT INTO rows {ONE_OF_THE_WEEK}")
         for name, asset in ASSETS.items()
-        if asset.weekly and not asset.reads_home
+        if asset.weekly and asset.group != "doubts"
     ),
     ("scores", "keys_are_unique", change("patient_key = 99")),
     ("due_patients", "enrolled_patients_accounted_for", f"DELETE FROM rows WHERE {PLAIN}"),
@@ -100,7 +100,7 @@ def run(tmp_path_factory):
 
 
 def test_every_check_has_a_planted_fault():
-    checks = {(name, check.name) for name, asset in ASSETS.items() if not asset.reads_home for check in asset.checks}
+    checks = {(name, check.name) for name, asset in ASSETS.items() if asset.group != "doubts" for check in asset.checks}
     assert {(name, check) for name, check, _ in FAULTS} == checks
 
 
