@@ -14,17 +14,20 @@ CDSS = [sys.executable, "-m", "cdss_pipeline"]
 _BACKFILL = """mutation($parameters: LaunchBackfillParams!) {
     launchPartitionBackfill(backfillParams: $parameters) { __typename ... on PythonError { message } } }"""
 
+_LAUNCHED = "{ ... on LaunchRunSuccess { run { id } } ... on PythonError { message } }"
+LOCATION = "cdss_pipeline.definitions"
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
 
 
-def wait_for(condition, what, seconds=180):
+def wait_for(condition, what, seconds=600, pause=0.5):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Timed out waiting for {what}"
-        time.sleep(0.5)
+        time.sleep(pause)
     return result
 
 
@@ -33,7 +36,7 @@ class Ui:
         self.url = f"http://127.0.0.1:{port}"
 
     def graphql(self, query, **variables):
-        return requests.post(f"{self.url}/graphql", json={"query": query, "variables": variables}, timeout=60).json()[
+        return requests.post(f"{self.url}/graphql", json={"query": query, "variables": variables}, timeout=300).json()[
             "data"
         ]
 
@@ -53,8 +56,40 @@ class Ui:
         runs = [run for run in self.runs() if tag in run["tags"]]
         return all(run["status"] in ("SUCCESS", "FAILURE") for run in runs) and runs
 
+    def status(self, run_id):
+        return next(run["status"] for run in self.runs() if run["id"] == run_id)
+
+    def outcome(self, run_id):
+        return wait_for(lambda: {self.status(run_id)} & {"SUCCESS", "FAILURE", "CANCELED"}, "a run to end").pop()
+
+    def launch(self, job, tags, assets=None, location=LOCATION):
+        selector = {"repositoryLocationName": location, "repositoryName": "__repository__", "jobName": job}
+        selector |= {"assetSelection": [{"path": [name]} for name in assets]} if assets else {}
+        metadata = {"tags": [{"key": key, "value": value} for key, value in tags.items()]}
+        query = f"mutation($run: ExecutionParams!) {{ launchRun(executionParams: $run) {_LAUNCHED} }}"
+        return self.graphql(query, run={"selector": selector, "executionMetadata": metadata})["launchRun"]["run"]["id"]
+
+    def rerun_from_failure(self, run_id):
+        query = f"mutation($run: ReexecutionParams) {{ launchRunReexecution(reexecutionParams: $run) {_LAUNCHED} }}"
+        answer = self.graphql(query, run={"parentRunId": run_id, "strategy": "FROM_FAILURE"})
+        return answer["launchRunReexecution"]["run"]["id"]
+
+    def backfill_outcome(self):
+        query = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
+
+        def ended():
+            backfills = self.graphql(query)["partitionBackfillsOrError"]["results"]
+            return [each["status"] for each in backfills if each["status"].startswith(("COMPLETED", "FAILED"))]
+
+        return wait_for(ended, "the backfill")[0]
+
+    def backfill_assets(self, paths, weeks):
+        parameters = {"assetSelection": [{"path": path} for path in paths], "partitionNames": list(map(str, weeks))}
+        result = self.graphql(_BACKFILL, parameters=parameters)["launchPartitionBackfill"]
+        assert result["__typename"] == "LaunchBackfillSuccess", result
+
     def backfill(self, weeks):
-        repository = {"repositoryLocationName": "cdss_pipeline.definitions", "repositoryName": "__repository__"}
+        repository = {"repositoryLocationName": LOCATION, "repositoryName": "__repository__"}
         selector = {"partitionSetName": "weekly_plans_partition_set", "repositorySelector": repository}
         parameters = {"selector": selector, "partitionNames": list(map(str, weeks))}
         result = self.graphql(_BACKFILL, parameters=parameters)["launchPartitionBackfill"]

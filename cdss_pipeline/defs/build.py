@@ -59,6 +59,7 @@ def definitions(cohort: Cohort, resource: CdssResource, *, staged: bool) -> dg.D
         cohort.name(JOB),
         selection=assets,
         description="From the input to published plans, for a week or a range.",
+        run_tags={"cdss/job": cohort.name(JOB)},  # For an instance's concurrency limits.
         executor_def=dg.in_process_executor,  # Its steps then share one reading of the input.
     )
     return dg.Definitions(

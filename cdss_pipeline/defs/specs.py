@@ -113,9 +113,10 @@ def _settings(settings: Settings, names: Sequence[str]) -> str:
 
 def _whereabouts(cohort: Cohort, table: Table) -> str:
     if table in (*layout().results, *layout().written):
-        query = f"duckdb.connect({str(cohort.home.published)!r}, read_only=True).sql('FROM {table.name}')"
+        connection = f"duckdb.connect({str(cohort.home.published)!r}, read_only=True)"
+        query = f"import duckdb\ndb = {connection}\ndb.sql('FROM {table.name}')"
         return f"**Its rows** are published:\n\n{code_block(query)}"
-    week = f", week='{cohort.weeks.first}'" if isinstance(table, ComputedAsset) else ""
+    week = f", week='{cohort.weeks.last}'" if isinstance(table, ComputedAsset) else ""
     resource = f"CdssResource(data={str(cohort.data)!r}, home={str(cohort.home.path)!r})"
     query = f"from cdss_pipeline.defs import CdssResource\n{resource}.rows({table.name!r}{week})"
     return f"**Its rows**, from the input as it is now:\n\n{code_block(query)}"

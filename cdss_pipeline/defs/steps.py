@@ -51,18 +51,19 @@ def step(
             backfill_policy=dg.BackfillPolicy.single_run(),
         )
         def assets(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            yield from _perform(work, context, cohort, name if after_publication else None)
+            yield from _perform(work, context, cohort, name, after_publication)
 
         return assets
 
     return define
 
 
-def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, output: str | None) -> Iterator[Any]:
-    """`output` is the name of a step that follows the publication."""
+def _perform(
+    work: Work, context: dg.AssetExecutionContext, cohort: Cohort, name: str, is_output: bool
+) -> Iterator[Any]:
     resource: CdssResource = getattr(context.resources, cohort.resource_key)
     home, weeks = Home(Path(resource.home)), weeks_of(context.run.tags)
-    publishing = weeks if context.job_def.has_node_named(cohort.name(PUBLICATION)) and not output else None
+    publishing = weeks if context.job_def.has_node_named(cohort.name(PUBLICATION)) and not is_output else None
     names_patients, run = resource.may_name_patients(context.instance), None
     try:
         with plain_errors():
@@ -71,14 +72,14 @@ def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, outp
             if weeks and weeks != run.weeks:
                 run.choose(weeks)
             yield from work(Step(context, run, home, names_patients))
-            if output and weeks:
-                note_output(home, output, weeks, failure=None)
+            if is_output and weeks:
+                note_output(home, name, weeks, failure=None)
         return
     except CdssError as error:
         reason = details = str(error)
     except Exception as error:
         cause = traceback.format_exception_only(error)[0].splitlines()[0]
-        reason = f"{context.op.name} failed unexpectedly: {cause}\n{home.path / LAST_ERROR} has the details to report."
+        reason = f"{name} failed unexpectedly: {cause}\n{home.path / LAST_ERROR} has the details to report."
         details = f"{reason}\n\n{traceback.format_exc()}"
 
     resource.on_failure(reason)
@@ -86,9 +87,9 @@ def _perform(work: Work, context: dg.AssetExecutionContext, cohort: Cohort, outp
         keep_last_error(home, details)
         if publishing:
             note_failure(home, publishing, reason)
-        elif output and weeks:
-            note_output(home, output, weeks, f"{output} failed: {reason}")
+        elif is_output and weeks:
+            note_output(home, name, weeks, f"{name} failed: {reason}")
     if run and not names_patients:  # Before there is a run, nothing about a patient has been read.
-        details = f"{context.op.name} failed. The reason may name patients, so it is kept in {home.path / LAST_ERROR}."
+        details = f"{name} failed. The reason may name patients, so it is kept in {home.path / LAST_ERROR}."
     # It is raised out here because Dagster also stores the exception that was being handled.
     raise dg.Failure(details, allow_retries=False)

@@ -11,11 +11,11 @@ WHOLE_EVENTS = 4_000
 LISTED_RUNS = 200
 """This many keep their start, their end and their errors. An older run stays only for a status that it gave."""
 
-_OLD_RUNS = f"""
+_OLD_RUNS = """
     CREATE TEMP TABLE old AS
-    SELECT run_id, id NOT IN (SELECT id FROM runs ORDER BY id DESC LIMIT {LISTED_RUNS}) AS unlisted FROM runs
+    SELECT run_id, id NOT IN (SELECT id FROM runs ORDER BY id DESC LIMIT {listed}) AS unlisted FROM runs
     WHERE status IN ('SUCCESS', 'FAILURE', 'CANCELED')
-      AND run_id NOT IN (SELECT run_id FROM event_logs ORDER BY id DESC LIMIT {WHOLE_EVENTS})"""
+      AND run_id NOT IN (SELECT run_id FROM event_logs ORDER BY id DESC LIMIT {whole})"""
 _STATUSES = """
     DELETE FROM asset_check_executions WHERE run_id IN (SELECT run_id FROM old)
         AND id NOT IN (SELECT max(id) FROM asset_check_executions GROUP BY asset_key, check_name, partition);
@@ -46,4 +46,5 @@ def prune(folder: Path) -> None:
     with suppress(sqlite3.OperationalError), connect(folder / EVENTS) as db:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("ATTACH ? AS run_storage", [str(folder / RUNS)])
-        db.executescript(f"BEGIN IMMEDIATE; {_OLD_RUNS}; {_STATUSES}; {_EVENTS}; {_RUNS}; COMMIT")
+        old_runs = _OLD_RUNS.format(listed=LISTED_RUNS, whole=WHOLE_EVENTS)
+        db.executescript(f"BEGIN IMMEDIATE; {old_runs}; {_STATUSES}; {_EVENTS}; {_RUNS}; COMMIT")

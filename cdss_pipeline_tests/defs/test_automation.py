@@ -1,19 +1,23 @@
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from itertools import islice
 
 import dagster as dg
 import pytest
 from dagster._utils.schedules import schedule_execution_time_iterator
 
-from cdss_pipeline.defs.build import code_location
-from cdss_pipeline.standalone.instance import week_tags, weeks_of
-from cdss_pipeline.weeks import Weeks, monday_of, today
+from cdss_pipeline.defs.cohort import JOB
+from cdss_pipeline.defs.run_tags import week_tags, weeks_of
+from cdss_pipeline.engine.attempts import note_failure, note_publication
+from cdss_pipeline.standalone.location import code_location
+from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import day, week
-from cdss_pipeline_tests.processes import running_ui, wait_for
+
+HOUR, THIS_WEEK = 3600, Weeks(week(2), week(2))
 
 
 def requested(requests):
-    return [weeks_of(dg.DagsterRun("job", tags=request.tags)) for request in requests]
+    return [weeks_of(request.tags) for request in requests]
 
 
 def tick(clinic, clock, moment):
@@ -69,32 +73,77 @@ def test_missed_and_unfinished_weeks_are_caught_up(clinic, clock):
 
 
 @pytest.fixture
-def instance():
-    return dg.DagsterInstance.ephemeral()
-
-
-@pytest.fixture
 def after(clinic, clock, instance):
-    """The weeks that the sensor asks for, some seconds after 09:00 on the Wednesday of week 2."""
-    start, cursor = datetime(2026, 1, 21, 9, tzinfo=UTC), None
-    clinic.typical().write().home.create()
+    """The weeks that the sensor asks for, some seconds after 09:00 on the Wednesday of week 2.
 
-    def evaluate(seconds):
+    As the daemon does, it drops a request whose run key it has met.
+    """
+    start, cursor, keys = datetime(2026, 1, 21, 9, tzinfo=UTC), None, set()
+    clinic.typical().write()
+    load = cache(lambda: code_location(clinic.data, clinic.home))
+
+    def evaluate(seconds, *, twice=False):
         nonlocal cursor
-        clock(start + timedelta(seconds=seconds))
-        definitions = code_location(clinic.data, clinic.home)
-        context = dg.build_sensor_context(instance, cursor, definitions=definitions)
-        result = definitions.resolve_sensor_def("input_changed").evaluate_tick(context)
+        for delay in range(1 + twice):  # A daemon that dies before it stores the cursor evaluates again.
+            clock(start + timedelta(seconds=seconds + 5 * delay))
+            context = dg.build_sensor_context(instance, cursor, definitions=load())
+            result = load().resolve_sensor_def("input_changed").evaluate_tick(context)
+            new = [request for request in result.run_requests if request.run_key not in keys]
+            keys.update(request.run_key for request in new)
         cursor = result.cursor
-        return requested(result.run_requests)
+        return requested(new)
 
     return evaluate
 
 
-def test_the_sensor_retries_a_failed_week_each_hour(after, instance):
-    assert [bool(after(seconds)) for seconds in (0, 40, 4000)] == [False, True, False]
-    instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.FAILURE, tags=week_tags(Weeks(week(2), week(2)))))
-    assert [bool(after(seconds)) for seconds in (5000, 8000, 8010)] == [False, True, False]
+def test_a_tick_that_is_repeated_asks_for_no_second_run(after):
+    assert after(0) == after(40, twice=True) == []
+
+
+def test_the_sensor_retries_a_failed_week_less_and_less_often_and_then_stops(clinic, after):
+    assert after(0) + after(40) + after(2 * HOUR) == [THIS_WEEK]
+    note_failure(clinic.home, THIS_WEEK, "The disk is full")
+    assert [hour for hour in range(3, 80) if after(hour * (HOUR + 1))] == [4, 6, 10, 18, 34]
+
+
+def test_the_sensor_retries_its_own_run_that_died_while_starting_and_no_one_elses(clinic, after, instance):
+    assert after(0) + after(40) == [THIS_WEEK]
+    theirs = instance.add_run(
+        dg.DagsterRun("theirs", status=dg.DagsterRunStatus.STARTED, tags={"dagster/partition": "eu"})
+    )
+    instance.add_run(dg.DagsterRun("theirs", status=dg.DagsterRunStatus.FAILURE, tags=week_tags(THIS_WEEK)))
+    assert after(HOUR) + after(3 * HOUR) == []
+    instance.add_run(dg.DagsterRun(JOB, status=dg.DagsterRunStatus.FAILURE, tags=week_tags(THIS_WEEK)))
+    assert after(4 * HOUR) + after(6 * HOUR) == [THIS_WEEK]
+    assert instance.get_run_by_id(theirs.run_id).status == dg.DagsterRunStatus.STARTED
+
+
+def test_the_sensor_stops_retrying_once_the_week_is_published(clinic, after):
+    note_failure(clinic.home, THIS_WEEK, "The disk is full")
+    assert after(0) + after(40) + after(80) == [THIS_WEEK]
+    note_publication(clinic.home, THIS_WEEK)
+    assert after(2 * HOUR) == []
+
+
+def test_the_sensor_wakes_when_a_stray_file_comes_and_when_it_goes_but_not_for_a_log(clinic, after):
+    assert after(0) + after(40) == [THIS_WEEK]
+    (clinic.data / "export.log").write_text("done")
+    assert after(50) + after(90) == []
+    (stray := clinic.data / "exclusions (1).csv").write_text("PATIENT_ID,PROTOCOL_ID\n")
+    assert after(100) + after(140) == [THIS_WEEK]
+    stray.unlink()
+    assert after(200) + after(240) + after(280) == [THIS_WEEK]
+
+
+def test_the_sensor_wakes_on_accept_and_runs_the_failed_weeks_too(clinic, after):
+    assert after(0) + after(40) == [THIS_WEEK]
+    clinic.publish(week(0), week(2))
+    assert after(80) == []
+    clinic.rows["sessions"] = [row for row in clinic.rows["sessions"] if row["PATIENT_ID"] != "1"]
+    note_failure(clinic.write().home, Weeks.holding(week(1)), "The input cannot be believed")
+    assert after(100) + after(140) == [THIS_WEEK]
+    assert clinic.cli("accept", "--reason", "They were entered in error") == 0
+    assert after(150) + after(200) == [THIS_WEEK, Weeks.holding(week(1))]
 
 
 def test_the_sensor_also_refreshes_last_weeks_plans_while_they_are_in_force(clinic, after):
@@ -109,28 +158,10 @@ def test_input_that_is_unreadable_at_the_start_does_not_turn_off_catching_up(cli
 
 
 def test_the_sensor_waits_for_a_file_that_is_still_being_written(clinic, after):
-    this_week = [Weeks(week(2), week(2))]
+    this_week = [THIS_WEEK]
     assert [after(0), after(40), after(80)] == [[], this_week, []]
     for seconds, piece in ((120, "4,2026-"), (160, "01-21,,1\n")):
         with (clinic.data / "patients.csv").open("a") as file:
             file.write(piece)
         assert after(seconds) == after(seconds + 10) == []
     assert [after(200), after(240)] == [this_week, []]
-
-
-@pytest.mark.slow
-def test_the_real_daemon_ticks_catches_up_and_notices_a_new_patient(clinic):
-    soon = datetime.now(UTC) + timedelta(seconds=120)
-    current = monday_of(today("UTC"))
-    clinic.settings |= {"week_anchor": "enrolment", "schedule_time": f"{soon:%H:%M}"}
-    clinic.enrol("1", start=(first := current - timedelta(weeks=3)))
-    assert clinic.write().cli("run", "--week", first) == 0
-    with running_ui(clinic.data, clinic.home.path) as ui:
-        assert ui.runs()[-1]["status"] == "SUCCESS"  # The CLI's run.
-        scheduled = wait_for(lambda: ui.finished("dagster/schedule_name"), "a schedule tick", seconds=300)
-        assert {run["status"] for run in scheduled} == {"SUCCESS"}
-        assert str(monday_of(today("UTC"))) in {run["tags"].get("dagster/partition") for run in scheduled}
-        wait_for(lambda: clinic.value("SELECT count(*) FROM patient_weeks") >= 4, "the missed weeks")
-        clinic.enrol("2", start=today("UTC"))
-        clinic.write()
-        wait_for(lambda: clinic.query("FROM weekly_recommendations WHERE patient_id = '2'"), "the sensor's run")

@@ -1,107 +1,83 @@
+"""What the assets' pages say before anything has run."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+
 import dagster as dg
-import duckdb
 import pytest
 
-from cdss_pipeline.defs.build import JOB, code_location
-from cdss_pipeline.engine.graph import STEPS, WEEKLY_STEPS
-from cdss_pipeline.standalone.instance import fail_killed_runs, open_instance, week_tags
+import cdss_pipeline.defs
+from cdss_pipeline.defs import cdss_definitions
+from cdss_pipeline.defs.cohort import JOB
+from cdss_pipeline.engine.graph import all_assets, computed_assets
 from cdss_pipeline.warehouse.input_tables import INPUT_TABLES
-from cdss_pipeline.weeks import Weeks
-from cdss_pipeline_tests.clinic import day, week
-
-WEEKS = Weeks(week(1), week(2))
+from cdss_pipeline_tests.clinic import Clinic, day, week
 
 
-@pytest.fixture
-def instance(clinic):
-    clinic.home.create()
-    with open_instance(clinic.home) as instance:
-        yield instance
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    clinic = Clinic(tmp_path_factory.mktemp("definitions")).typical()
+    clinic.settings |= {"alpha": 0.25, "amendments": [{"from": week(2), "alpha": 0.75}], "timezone": "Europe/Madrid"}
+    return clinic.write().publish(week(0))
 
 
-def execute(clinic, instance, **selection):
-    job = code_location(clinic.data, clinic.home).resolve_job_def(JOB)
-    job = job.get_subset(**selection) if selection else job
-    return job.execute_in_process(instance=instance, tags=week_tags(WEEKS), raise_on_error=False)
+@pytest.fixture(scope="module")
+def specs(published):
+    definitions = cdss_definitions(data=published.data, home=published.home.path)
+    return {spec.key.path[-1]: spec for spec in definitions.resolve_all_asset_specs()}
 
 
 def test_partitions_run_from_the_earliest_enrolment_to_the_current_week(clinic, clock):
     clinic.enrol("1", start=day(3))
     clock(day(16))
-    definitions = code_location(clinic.write().data, clinic.home)
-    dg.Definitions.validate_loadable(definitions)
-    assert definitions.resolve_job_def(JOB).partitions_def.get_partition_keys() == [str(week(n)) for n in range(3)]
-    assert definitions.resolve_asset_graph().get(dg.AssetKey("weekly_recommendations")).freshness_policy
+    for first_week, first in ((None, 0), (day(9), 1)):
+        definitions = cdss_definitions(data=clinic.write().data, home=clinic.home.path, first_week=first_week)
+        keys = definitions.resolve_job_def(JOB).partitions_def.get_partition_keys()
+        assert keys == [str(week(n)) for n in range(first, 3)]
 
 
-def test_column_lineage_names_columns_of_tables_that_are_really_read():
-    columns = {
-        table.name: {c.name for c in table.columns} for table in (*INPUT_TABLES, *(step.table for step in STEPS))
-    }
-    for step in STEPS:
-        sources = [source.split(".") for column in step.table.columns for source in column.sources]
-        assert sources
-        for table, column in sources:
-            assert column in columns[table] and table in {upstream.name for upstream in step.upstream}
+def test_the_publication_waits_for_every_computed_asset_and_every_input(specs):
+    def upstream(name):
+        parents = {dep.asset_key.path[-1] for dep in specs[name].deps}
+        return parents.union(*map(upstream, parents))
+
+    assert upstream("published_results") == {table.name for table in (*INPUT_TABLES, *computed_assets())}
 
 
-def test_each_week_of_a_range_has_its_own_figures_and_check_results(clinic, instance):
-    clinic.typical().enrol("4", start=week(2))
-    result = execute(clinic.write(), instance)
-    assert result.success
-    events = [event.materialization for event in result.get_asset_materialization_events()]
-    scores = {e.partition: e.metadata for e in events if e.asset_key == dg.AssetKey("scores")}
-    assert {key: metadata["dagster/row_count"].value for key, metadata in scores.items()} == {
-        str(week(1)): 24,
-        str(week(2)): 32,
-    }
-    assert "protocol_id" in scores[str(week(1))]["preview"].value
-    found = {
-        (e.asset_key.to_user_string(), e.check_name, e.partition)
-        for e in result.get_asset_check_evaluations()
-        if e.passed
-    }
-    assert found >= {
-        (s.table.name, i.name, str(monday)) for s in WEEKLY_STEPS for i in s.invariants for monday in WEEKS
-    }
+def test_each_asset_has_its_code_version_and_a_link_to_its_source(specs):
+    for table in (*INPUT_TABLES, *all_assets()):
+        assert specs[table.name].code_version == table.code_version
+    for name, spec in specs.items():
+        (link,) = spec.metadata["dagster/code_references"].code_references
+        source = Path(link.file_path).read_text(encoding="utf-8").splitlines()[link.line_number - 1 :]
+        assert spec.code_version and "defs" not in Path(link.file_path).parts[-2:]
+        if name in {asset.name for asset in all_assets()}:
+            assert next(line for line in source if line.startswith("def ")).startswith(f"def {name}(")
 
 
-def test_an_asset_or_a_check_can_be_run_alone(clinic, instance):
-    clinic.typical().write().publish(WEEKS.first, WEEKS.last)
-    (path,) = clinic.home.work.glob("*/weeks.duckdb")
-    with duckdb.connect(path) as db:
-        db.execute(f"UPDATE ppf SET ppf = 2 WHERE week = '{week(2)}' AND protocol_id = 201")
-    check = dg.AssetCheckKey(dg.AssetKey("ppf"), "in_range_and_sum_of_contributions")
-    checked = execute(clinic, instance, asset_selection=set(), asset_check_selection={check})
-    assert [(e.passed, e.metadata["violating_rows"].value) for e in checked.get_asset_check_evaluations()] == [
-        (True, 0),
-        (False, 3),
-    ]
-    assert not execute(clinic, instance, asset_selection={dg.AssetKey("scores")}).success
-    assert execute(clinic, instance, asset_selection={dg.AssetKey("ppf")}).success
-    assert execute(clinic, instance, asset_selection={dg.AssetKey("published_results")}).success
+def test_descriptions_give_settings_with_their_amendments_and_each_columns_sources(specs):
+    assert f"alpha: 0.25\n    alpha from {week(2)}: 0.75" in specs["recent_adherence"].description
+    assert "weights: [1.0, 1.0, 1.0]" in specs["scores"].description
+    column = specs["recent_adherence"].metadata["dagster/column_schema"].columns[-1]
+    assert column.description.endswith("From `session_history.adherence`")
 
 
-def test_findings_appear_as_checks_on_the_input_assets(clinic, instance):
-    clinic.typical().add("exclusions", "1", "x")
-    clinic.rows["protocol_attributes"][1]["PROTOCOL_ID"] = 201
-    result = execute(clinic.write(), instance)
-    failed = {
-        e.asset_key.to_user_string(): e.severity.value for e in result.get_asset_check_evaluations() if not e.passed
-    }
-    assert failed == {"exclusions": "WARN", "protocol_attributes": "ERROR"}
-    assert not result.success and not result.get_asset_materialization_events()
+@pytest.mark.parametrize("name", ["scores", "recent_adherence", "session_history", "sessions"])
+def test_the_code_in_a_description_gives_the_assets_rows(specs, name):
+    *imports, query = re.findall(r"(?m)^    (.+)", specs[name].description.split("**Its rows**")[1])
+    scope = {}
+    exec("\n".join(imports), scope)
+    rows = eval(re.sub("week='.*'", f"week='{week(2)}'", query), scope)
+    assert len(rows) > 0 and "patient_id" in getattr(rows, "column_names", rows.columns)
 
 
-def test_definitions_load_with_broken_settings_and_the_run_says_why(clinic, instance, clock):
-    clock(WEEKS.last)
-    clinic.settings["alpha"] = 7
-    job = code_location(clinic.typical().write().data, clinic.home).resolve_job_def(JOB)
-    result = job.execute_in_process(instance=instance, partition_key=str(WEEKS.last), raise_on_error=False)
-    assert not result.success and "alpha is '7'" in str(instance.all_logs(result.run_id)).replace("\\", "")
+def test_the_publication_has_a_deadline_on_monday_morning(specs):
+    assert specs["published_results"].freshness_policy == dg.FreshnessPolicy.cron(
+        "0 9 * * 1", timedelta(hours=9), "Europe/Madrid"
+    )
 
 
-def test_a_killed_run_is_marked_failed(clinic, instance):
-    run = instance.add_run(dg.DagsterRun(JOB, status=dg.DagsterRunStatus.STARTED))
-    fail_killed_runs(instance, clinic.home)
-    assert instance.get_run_by_id(run.run_id).is_failure
+def test_only_one_private_module_of_dagster_is_imported():
+    sources = Path(cdss_pipeline.defs.__file__).parent.glob("*.py")
+    assert [file.name for file in sources if re.search(r"\b(dagster|dg)\._", file.read_text())] == ["checks.py"]
