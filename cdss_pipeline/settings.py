@@ -171,7 +171,11 @@ class Settings(Rules):
         return cls.model_validate({key: value for key, value in stored.items() if key in cls.model_fields})
 
     def changed(self, changes: Mapping[str, Any], source: str) -> "Settings":
-        return validated(Settings, {**self.model_dump(exclude_unset=True, by_alias=True), **changes}, source)
+        """With these values in every week, whatever an amendment says."""
+        given = self.model_dump(exclude_unset=True, by_alias=True)
+        if amendments := given.get("amendments"):
+            given["amendments"] = [{key: each[key] for key in each.keys() - changes.keys()} for each in amendments]
+        return validated(Settings, given | dict(changes), source)
 
 
 def load_settings(data: Path) -> Settings:

@@ -62,7 +62,8 @@ amendments:
         (0.4, 4, "standard", (200, 201)),
         (0.4, 3, "standard", (200, 201)),
     ]
-    assert settings.changed({"alpha": 0.3}, "--set").for_week(date(2026, 3, 9)).protocols_per_day == 3
+    overridden = settings.changed({"dose": "prescribed"}, "--set").for_week(date(2026, 3, 9))
+    assert (overridden.dose, overridden.protocols_per_day) == ("prescribed", 3)
 
 
 def test_stored_settings_outlive_added_renamed_and_removed_keys(monkeypatch):

@@ -51,7 +51,7 @@ def _assignment(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise CdssError(f"--set {text} has no value. Write KEY=VALUE, such as alpha=0.3 or weights=1,0,1.")
-    is_list = isinstance(getattr(Settings(), key, None), tuple)
+    is_list = key == "allowed_protocols" or isinstance(getattr(Settings(), key, None), tuple)
     return key, parse_yaml(f"[{value.strip('[]')}]" if is_list else value, f"--set {key}")
 
 

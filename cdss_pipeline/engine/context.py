@@ -59,7 +59,7 @@ class Context:
         )
         if unknown := sorted(set(amended) - set(self.protocols)):
             raise CdssError(
-                f"cdss.yaml: an amendment allows {listed(unknown)}, which is not in the catalogue. Correct it."
+                f"The setting allowed_protocols has {listed(unknown)}, which is not in the catalogue. Correct it."
             )
 
     @cached_property
