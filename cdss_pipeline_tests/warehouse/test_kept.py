@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse import keeping
 from cdss_pipeline.warehouse.changes import changes
 from cdss_pipeline.warehouse.draft import drafting
 from cdss_pipeline.warehouse.input_tables import SESSIONS
-from cdss_pipeline.warehouse.kept import kept_rows
+from cdss_pipeline.warehouse.kept import kept_rows, lasting_rows
 from cdss_pipeline.warehouse.kept_tables import KEPT
 from cdss_pipeline.warehouse.results import open_results
+from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline_tests.clinic import day, week
 
 
@@ -92,3 +94,30 @@ def test_changes_say_whose_input_differs_and_from_when(clinic, last_is_kept):
     later = {("sessions", "2", week(1), False), ("exclusions", "3", day(10), True), ("whitelist", None, None, False)}
     earlier = {("sessions", "1", week(3), True), ("prescriptions", "1", week(3), True)}
     assert set(found) == {(2, *row) for row in later} | {(1, *row) for row in later | earlier}
+
+
+@pytest.mark.slow
+def test_a_year_of_weekly_runs_takes_at_most_twice_the_space_of_its_last_input(clinic, tmp_path):
+    def size(home):
+        return sum(file.stat().st_size for file in (home.published, *home.kept.glob("*")))
+
+    pick, running = random.Random(1), []
+    for patient in range(40):
+        clinic.enrol(str(patient))
+    for number in range(52):
+        for row in running:  # As in RGS, a prescription is open until the next one is written.
+            row["PRESCRIPTION_ENDING_DATE"] = week(number)
+        running = [
+            clinic.prescribe(str(patient), 201 + i % 5, day(7 * number + i // 5), dm=pick.random(), ends="2100-01-01")
+            for patient in range(40)
+            for i in range(35)
+        ]
+        keep(clinic)
+    weekly, clinic.home = clinic.home, Home(tmp_path / "at once")
+    rows = keep(clinic)[1]
+    print(size(weekly), size(clinic.home))
+    assert size(weekly) <= 2 * size(clinic.home)
+    with open_results(weekly) as results:
+        for name, times in (("sessions", 1), ("prescriptions", 2), ("patients", 1)):
+            stored = scalar(results.db, f"SELECT count(*) FROM ({lasting_rows(results.db, weekly, KEPT[name])})")
+            assert len(rows[name]) <= stored <= times * len(rows[name])
