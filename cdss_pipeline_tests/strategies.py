@@ -3,6 +3,7 @@
 import random
 from datetime import datetime, time, timedelta
 
+import pytest
 import yaml
 
 from cdss_pipeline_tests.clinic import Clinic, day
@@ -140,3 +141,8 @@ def _session(clinic, pick, due):
         pick.choice([1, 1, 1.2, 0.5, 0, None]),
         pick.choice([0.5, round(pick.random(), 3), pick.random(), None]),
     )
+
+
+def seeds(usual, slow):
+    """Runs a test with the first seed, and with the others among the slow tests."""
+    return pytest.mark.parametrize("seed", [usual, *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow)])

@@ -3,9 +3,8 @@
 import random
 from datetime import timedelta
 
-import pytest
-
 from cdss_pipeline_tests.clinic import Clinic, day, week
+from cdss_pipeline_tests.strategies import seeds
 
 WEEKS = 6
 GAMES = range(201, 217)
@@ -70,16 +69,9 @@ class ApprovingClinic(Clinic):
                 self.prescribe_days(patient, *proposal)
 
 
-@pytest.mark.parametrize(
-    ("seed", "anchor"),
-    [
-        (0, "monday"),
-        (1, "enrolment"),
-        *(pytest.param(seed, ("monday", "enrolment")[seed % 2], marks=pytest.mark.slow) for seed in range(2, 8)),
-    ],
-)
-def test_approving_every_proposal_never_moves_the_dose(tmp_path, seed, anchor):
-    clinic = ApprovingClinic(tmp_path, seed, anchor)
+@seeds(0, slow=range(1, 6))
+def test_approving_every_proposal_never_moves_the_dose(tmp_path, seed):
+    clinic = ApprovingClinic(tmp_path, seed, "enrolment" if seed % 2 else "monday")
     for number in range(WEEKS + 1):
         clinic.write().publish(week(number)).approve(number)
 

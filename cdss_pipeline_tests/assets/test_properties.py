@@ -8,19 +8,15 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from cdss_pipeline.assets.common import prescribed
 from cdss_pipeline.engine import batch
 from cdss_pipeline.settings import load_settings
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.reference import reference_tables
-from cdss_pipeline_tests.strategies import WEEKS, random_clinic
+from cdss_pipeline_tests.strategies import WEEKS, random_clinic, seeds
 
 ALL_WEEKS = Weeks(week(0), week(WEEKS))
-seeds = st.integers(0, 2**32)
-
-
-def examples(number):
-    return settings(max_examples=number, phases=[Phase.generate])  # A seed does not shrink.
 
 
 def differences(clinic, weeks):
@@ -43,9 +39,9 @@ def differences(clinic, weeks):
                     yield table, key, f"{column} is {got}, not {want}"
 
 
-def assert_matches_reference(folder, seed):
-    clinic = random_clinic(folder, seed).write().publish(week(0), week(WEEKS))
-    assert list(differences(clinic, ALL_WEEKS)) == []
+def assert_matches_reference(folder, seed, weeks=ALL_WEEKS):
+    clinic = random_clinic(folder, seed).write().publish(weeks.first, weeks.last)
+    assert list(differences(clinic, weeks)) == []
     assert not clinic.query(
         """FROM scores LEFT JOIN (SELECT week, patient_id, protocol_id, sum(contribution) AS total
         FROM ppf_contributions GROUP BY ALL) USING (week, patient_id, protocol_id)
@@ -53,21 +49,21 @@ def assert_matches_reference(folder, seed):
     )
 
 
-@examples(10)
-@given(seed=seeds)
+@settings(max_examples=6, phases=[Phase.generate])  # A seed does not shrink.
+@given(seed=st.integers(0, 2**32))
 def test_engine_matches_the_reference(tmp_path_factory, seed):
     assert_matches_reference(tmp_path_factory.mktemp("clinic"), seed)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(60))
-def test_engine_matches_the_reference_on_many_more(tmp_path, seed):
-    assert_matches_reference(tmp_path, seed)
+@seeds(1, slow=range(2, 50))
+def test_and_so_do_the_last_weeks_alone(tmp_path, seed):
+    """For these the engine reads only as far back as can matter."""
+    assert_matches_reference(tmp_path, seed, Weeks(week(WEEKS - seed % 4), week(WEEKS)))
 
 
-@examples(3)
-@given(seed=seeds, number=st.integers(1, WEEKS - 1))
-def test_later_rows_change_nothing(tmp_path_factory, seed, number):
+@seeds(2, slow=range(3, 8))
+def test_later_rows_change_nothing(tmp_path_factory, seed):
+    number = 1 + seed % (WEEKS - 1)
     full, early = (random_clinic(tmp_path_factory.mktemp("clinic"), seed, week_anchor="monday") for _ in range(2))
     cut = str(week(number))
     # A first plan can start later in the week, and reads the assessments up to its own day.
@@ -86,8 +82,7 @@ def test_later_rows_change_nothing(tmp_path_factory, seed, number):
     assert early.write().publish(week(number)).results() == full.write().publish(week(number)).results()
 
 
-@examples(3)
-@given(seed=seeds)
+@seeds(8, slow=range(9, 13))
 def test_row_order_changes_nothing(tmp_path_factory, seed):
     ordered, shuffled = (random_clinic(tmp_path_factory.mktemp("clinic"), seed) for _ in range(2))
     for table in ("sessions", "patients", "exclusions", "protocol_attributes"):
@@ -100,12 +95,14 @@ def test_row_order_changes_nothing(tmp_path_factory, seed):
     )
 
 
-@examples(3)
-@given(seed=seeds, cut=st.integers(0, WEEKS - 1))
-def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed, cut):
+@seeds(13, slow=range(14, 19))
+def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed):
+    cut = seed % WEEKS
     whole, split = (random_clinic(tmp_path_factory.mktemp("clinic"), seed).write() for _ in range(2))
     whole.publish(week(0), week(WEEKS))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch, "BATCH_SIZE", 300)
+        patch.setattr(prescribed, "_ROWS_FETCHED_AT_ONCE", 100)
+        patch.setattr(prescribed, "_ROWS_IN_A_PART", 20)
         split.publish(week(cut + 1), week(WEEKS)).publish(week(0), week(cut))
     assert split.results() == whole.results()

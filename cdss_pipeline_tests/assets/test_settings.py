@@ -1,8 +1,11 @@
 """Each setting changes a result, and an amendment changes it from its week on."""
 
-import pytest
-
-from cdss_pipeline.settings import OPERATIONAL, Rules, Settings
+from cdss_pipeline.assets.patient_weeks import patient_weeks
+from cdss_pipeline.assets.scores import scores
+from cdss_pipeline.assets.weekly_recommendations import weekly_recommendations
+from cdss_pipeline.engine.run import scratch_run
+from cdss_pipeline.settings import OPERATIONAL, Rules, Settings, load_settings
+from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import Clinic, day, week
 
 CHANGES = {
@@ -28,7 +31,7 @@ CHANGES = {
 ABOUT_READING = {"date_order", "study_id", "rgs_mode", "dm_range", "missing_values"}  # Tested with the sources.
 
 
-def sensitive_results(folder, **settings):
+def sensitive_clinic(folder):
     clinic = Clinic(folder).typical(weeks=5)
     clinic.enrol("never prescribed")
     clinic.enrol("skips", start=day(2))
@@ -38,24 +41,32 @@ def sensitive_results(folder, **settings):
     for protocol in range(201, 208):
         clinic.prescribe("stopped", protocol, day(21), ends=day(23))
     clinic.prescribe("stopped", 208, day(21), adherence=None)
-    clinic.settings |= settings
-    return clinic.write().publish(week(5)).results()
+    return clinic.write()
 
 
-@pytest.fixture(scope="module")
-def usual(tmp_path_factory):
-    return sensitive_results(tmp_path_factory.mktemp("usual"))
+def results(run, **changes):
+    run.settings = load_settings(run.data).changed(changes, "the test")
+    run.believing = True
+    run.choose(Weeks(week(5), week(5)))
+    run.compute([patient_weeks])
+    return [run.rows(asset).to_pylist() for asset in (scores, weekly_recommendations, patient_weeks)]
 
 
 def test_no_setting_is_left_out():
     assert set(CHANGES) == set(Settings.model_fields) - OPERATIONAL - ABOUT_READING - {"amendments"}
 
 
-@pytest.mark.parametrize("name", CHANGES)
-def test_every_setting_changes_a_result(tmp_path, usual, name):
-    change = {name: CHANGES[name]}
-    settings = {"amendments": [{"from": week(5)} | change]} if name in Rules.model_fields else change
-    assert sensitive_results(tmp_path, **settings) != usual
+def test_every_setting_changes_a_result(tmp_path):
+    data = sensitive_clinic(tmp_path).data
+    with scratch_run(data, load_settings(data)) as run:
+        usual = results(run)
+        for name, value in CHANGES.items():
+            if name in Rules.model_fields:  # These need no new reading of the input.
+                assert results(run, amendments=[{"from": week(5), name: value}]) != usual, name
+            else:
+                with scratch_run(data, load_settings(data)) as afresh:
+                    assert results(afresh, **{name: value}) != usual, name
+        assert results(run) == usual
 
 
 def test_amendments_build_on_each_other_across_one_range(clinic):
