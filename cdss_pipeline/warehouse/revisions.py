@@ -30,8 +30,12 @@ def new_rows(table: Table, scope: str) -> str:
     return table.readable(f"(FROM {table.name} WHERE {scope})")
 
 
-def changed_results(tables: Sequence[Table], published: str, scope: str) -> str:
-    """A query for the patient-weeks whose working rows differ from those in the database `published`."""
+def changed_results(tables: Sequence[Table], published: str, scope: str, only: str | None = None) -> str:
+    """A query for the patient-weeks whose working rows differ from those in the database `published`.
+
+    `only` is a query for the `patient_id`s that were computed, if not all were.
+    """
+    theirs = f"{scope} AND patient_id IN (SELECT patient_id FROM ({only}))" if only else scope
 
     def hashes(table: Table, rows: str, sign: str) -> str:
         # Another machine's last bit is no change.
@@ -43,7 +47,7 @@ def changed_results(tables: Sequence[Table], published: str, scope: str) -> str:
         return f"SELECT week, patient_id, {digest} AS digest FROM ({rows}) GROUP BY week, patient_id"
 
     sides = [hashes(table, new_rows(table, scope), "+") for table in tables]
-    sides += [hashes(table, f"FROM {published}.{table.name} WHERE {scope}", "-") for table in tables]
+    sides += [hashes(table, f"FROM {published}.{table.name} WHERE {theirs}", "-") for table in tables]
     return f"SELECT week, patient_id FROM ({' UNION ALL '.join(sides)}) GROUP BY ALL HAVING sum(digest) <> 0"
 
 
