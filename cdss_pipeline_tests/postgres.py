@@ -26,11 +26,18 @@ def postgres_server():
         create = [programs / "initdb", "--username=tests", "--auth=trust", "--encoding=UTF8", "--no-sync", "data"]
         subprocess.run(create, check=True, **options)
         serve = [SERVER, "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        ready = [programs / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}", "--username=tests"]
+        ready = [
+            programs / "pg_isready",
+            "--quiet",
+            "--host=127.0.0.1",
+            f"--port={port}",
+            "--dbname=postgres",
+            "--username=tests",
+        ]
         with subprocess.Popen(serve, **options) as server:
             try:
                 wait_for(lambda: server.poll() is not None or subprocess.run(ready).returncode == 0, "PostgreSQL")
                 assert server.poll() is None, "PostgreSQL did not start"
-                yield f"postgresql://tests@127.0.0.1:{port}/postgres"
+                yield f"postgresql+psycopg2://tests@127.0.0.1:{port}/postgres"
             finally:
                 server.send_signal(signal.SIGINT)
