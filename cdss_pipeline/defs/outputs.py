@@ -11,10 +11,10 @@ from cdss_pipeline.defs.publication import only_these_weeks
 from cdss_pipeline.defs.run_tags import in_backfill
 from cdss_pipeline.defs.specs import code_block, spec
 from cdss_pipeline.defs.steps import Step, step
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.outputs.report.site import write_weekly_report
-from cdss_pipeline.outputs.staging import stage_week
-from cdss_pipeline.warehouse.results import open_results
-from cdss_pipeline.weeks import Weeks, monday_of
+from cdss_pipeline.outputs.staging.week import stage_week, weeks_to_stage
+from cdss_pipeline.weeks import Weeks
 
 
 def report(cohort: Cohort) -> dg.AssetsDefinition:
@@ -43,7 +43,7 @@ def report(cohort: Cohort) -> dg.AssetsDefinition:
 
 
 def staging(cohort: Cohort) -> dg.AssetsDefinition:
-    why_not = "Only the current week is staged, and only with `stage_plans`."
+    why_not = "Only a week that is in force is staged, and only with `stage_plans`."
     own = spec(
         cohort,
         "staged_prescriptions",
@@ -57,14 +57,15 @@ def staging(cohort: Cohort) -> dg.AssetsDefinition:
 
     @step(cohort, "staged_prescriptions", [own], after_publication=True)
     def stage(step: Step) -> Iterator[Any]:
-        run, written = step.run, {}
-        week = monday_of(run.today)
-        if run.settings.stage_plans and week in run.weeks:
-            with open_results(step.home) as published:
-                outcome = stage_week(published, week, dry_run=False)
-            for line in outcome.differences if step.names_patients else ():
+        run, written, problems = step.run, {}, []
+        for week in weeks_to_stage(run, step.home) if run.settings.stage_plans else ():
+            outcome = stage_week(run, step.home, week)
+            for line in outcome.notes if step.names_patients else ():
                 step.context.log.warning(line)
-            written[week] = dict(outcome.counts)
+            written[week] = outcome.counts
+            problems += outcome.problems
         yield from only_these_weeks(step, cohort, own, written, why_not=why_not)
+        if problems:
+            raise CdssError("\n".join(dict.fromkeys(problems)))
 
     return stage

@@ -1,0 +1,1 @@
+"""Writing a week's plans to the RGS database: whole, once, and never over a clinician's work."""
