@@ -1,28 +1,86 @@
 """`cdss export`."""
 
 from argparse import Namespace
+from datetime import date
 
 from cdss_pipeline.cli.console import say
-from cdss_pipeline.files import output_folder
+from cdss_pipeline.cli.week_options import check_week_options
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.messages import counted
-from cdss_pipeline.outputs.exports import tables
-from cdss_pipeline.outputs.exports.fhir import export_fhir
-from cdss_pipeline.warehouse.results import open_results
+from cdss_pipeline.messages import counted, listed
+from cdss_pipeline.outputs.current import present_input, require_current
+from cdss_pipeline.outputs.exports import files
+from cdss_pipeline.outputs.exports.tables import exported_sheets
+from cdss_pipeline.outputs.selection import selected
+from cdss_pipeline.settings import Settings, load_settings
+from cdss_pipeline.warehouse.results import Results, open_results
 from cdss_pipeline.warehouse.sql import scalar
-
-EXPORTERS = {
-    "csv": tables.export_csv,
-    "parquet": tables.export_parquet,
-    "xlsx": tables.export_xlsx,
-    "rgs": tables.export_rgs,
-    "fhir": export_fhir,
-}
+from cdss_pipeline.weeks import Weeks, consecutive
 
 
 def main(options: Namespace) -> None:
-    with open_results(Home(options.home)) as published:
-        week = published.week(options.week)
-        paths = EXPORTERS[options.format](published, week, output_folder(options.out))
-        plans = scalar(published.db, f"SELECT count(plan_id) FROM patient_weeks WHERE week = DATE '{week}'")
-    say(f"Wrote {counted(plans, 'plan')} of week {week}:", *(f"  {path}" for path in paths))
+    check_week_options(options)
+    home = Home(options.home)
+    with open_results(home) as published:
+        weeks = _weeks(options, published)
+    span = Weeks(weeks[0], weeks[-1])
+    if options.format == "rgs":
+        _require_current(options, home, span)
+
+    with open_results(home) as published:
+        some = selected(published, weeks, options.site, options.clinician)
+        published.choose(weeks, as_issued=options.as_issued)
+        if some:
+            published.db.execute(f"DELETE FROM chosen WHERE (week, patient_id) NOT IN ({some})")
+        paths = files.write_files(_files(options, published, weeks), options.out)
+        plans = scalar(published.db, "SELECT count(plan_id) FROM chosen")
+        revised = scalar(published.db, "SELECT count(*) FROM chosen WHERE issued_revision < latest_revision")
+
+    say(f"Wrote {counted(plans, 'plan')} of {span}{', as issued' * options.as_issued}:", *(f"  {p}" for p in paths))
+    if options.format == "xlsx" and len(paths) > 1:
+        say("A table with more rows than a sheet holds is in a CSV file of its own.")
+    if revised and not options.as_issued:
+        say(f"Revised after the plan's end: {counted(revised, 'result')}. --as-issued gives what was proposed then.")
+    asked_for = Weeks.holding(options.first, options.last) if options.first else span
+    if missing := set(asked_for) - set(weeks):
+        say(f"Not published, so left out: {listed(consecutive(missing))}.")
+
+
+def _weeks(options: Namespace, published: Results) -> list[date]:
+    if not options.all and not options.first:
+        return [published.week(options.week)]
+    everything = published.weeks() or [published.week(None)]
+    if options.all:
+        return everything
+    asked_for = Weeks.holding(options.first, options.last)
+    if weeks := sorted(set(asked_for).intersection(everything)):
+        return weeks
+    raise CdssError(f"Nothing is published for {asked_for}. The home has {listed(consecutive(everything))}.")
+
+
+def _require_current(options: Namespace, home: Home, weeks: Weeks) -> None:
+    if options.as_issued:
+        raise CdssError("Rows for RGS must hold the plans that are right now. Leave out --as-issued, or export csv.")
+    with present_input(options.data or home.require_runs(), home, weeks.last) as run:
+        require_current(run, home, weeks)
+
+
+def _files(options: Namespace, published: Results, weeks: list[date]) -> files.Files:
+    db = published.db
+    if options.format == "rgs":
+        return files.rgs_files(db)
+    if options.format == "fhir":
+        return files.fhir_files(db, _patient_system(options, published.home))
+    sheets = exported_sheets(published, weeks, everyone=not options.site and not options.clinician)
+    if options.format == "xlsx":
+        return files.xlsx_files(db, sheets, f"cdss-{weeks[0]}" + f"-to-{weeks[-1]}" * (len(weeks) > 1))
+    return files.csv_files(db, sheets) if options.format == "csv" else files.parquet_files(db, sheets)
+
+
+def _patient_system(options: Namespace, home: Home) -> str:
+    data = options.data or home.require_runs()
+    if options.data or data.is_dir():
+        return load_settings(data).fhir_patient_system
+    default = Settings().fhir_patient_system
+    say(f"{data} is gone, so patient ids are in the system {default}. To use fhir_patient_system, give --data DIR.")
+    return default

@@ -1,65 +1,56 @@
-"""A week's plans as FHIR R4 CarePlan resources."""
-
-import json
-from datetime import date
-from pathlib import Path
-from typing import Any
+"""The chosen plans as FHIR R4 CarePlan resources."""
 
 from cdss_pipeline.planning.outcomes import FLAGS
-from cdss_pipeline.warehouse.results import Record, Results
+from cdss_pipeline.warehouse.sql import literal
 from cdss_pipeline.weeks import WEEKDAYS
 
-PATIENT_SYSTEM = "urn:cdss-pipeline:patient"
 PROTOCOL_SYSTEM = "urn:cdss-pipeline:protocol"
 
 
-def export_fhir(published: Results, week: date, out: Path) -> list[Path]:
-    plans = published.records(
-        f"""SELECT plan_id, patient_id, plan_start, plan_end, session_seconds, flags, activities
-        FROM patient_weeks LEFT JOIN (
-            SELECT patient_id, list({{id: protocol_id, name: protocol_name, days: days}} ORDER BY protocol_id)
-                   AS activities
-            FROM weekly_recommendations JOIN protocols USING (protocol_id) WHERE week = DATE '{week}'
-            GROUP BY patient_id
-        ) USING (patient_id) WHERE week = DATE '{week}' AND plan_id IS NOT NULL ORDER BY patient_id"""
-    )
-    path = out / "CarePlan.ndjson"
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(_care_plan(plan), separators=(",", ":")) + "\n" for plan in plans)
-    return [path]
+def care_plans(patient_system: str) -> str:
+    """A query for each plan's JSON.
 
-
-def _care_plan(plan: Record) -> dict[str, Any]:
-    period = {"start": str(plan["plan_start"]), "end": str(plan["plan_end"])}
-    resource = {
-        "resourceType": "CarePlan",
-        "id": plan["plan_id"],
-        "identifier": [{"system": "urn:ietf:rfc:3986", "value": f"urn:uuid:{plan['plan_id']}"}],
-        "status": "draft",
-        "intent": "proposal",
-        "title": "Weekly plan of therapy games",
-        # A reference such as Patient/12 could name someone else on the receiving server.
-        "subject": {"type": "Patient", "identifier": {"system": PATIENT_SYSTEM, "value": plan["patient_id"]}},
-        "period": period,
-        "activity": [_activity(protocol, period, plan["session_seconds"]) for protocol in plan["activities"] or ()],
-        "note": [{"text": f"Flag {flag}: {FLAGS[flag]}."} for flag in plan["flags"]],
-    }
-    return {name: value for name, value in resource.items() if value}  # FHIR has no empty lists.
-
-
-def _activity(protocol: Record, period: dict[str, str], seconds: int) -> dict[str, Any]:
-    name = protocol["name"] or f"Protocol {protocol['id']}"
-    days = [WEEKDAYS[day][:3].lower() for day in protocol["days"]]
-    return {
-        "detail": {
-            "kind": "ServiceRequest",
-            "code": {
-                "coding": [{"system": PROTOCOL_SYSTEM, "code": str(protocol["id"]), "display": name}],
-                "text": name,
-            },
-            "status": "not-started",
-            "scheduledTiming": {
-                "repeat": {"boundsPeriod": period, "dayOfWeek": days, "duration": seconds, "durationUnit": "s"}
-            },
-        }
-    }
+    The subject is an identifier, since a reference such as Patient/12 could name someone else on the receiving server.
+    FHIR has no nulls and no empty lists, and a merge patch drops what is NULL.
+    """
+    notes = ", ".join(f"'{flag}': {literal(f'Flag {flag}: {when}.')}" for flag, when in FLAGS.items())
+    return f"""
+        WITH plans AS (
+            SELECT week, patient_id, plan_id, flags, {{start: plan_start, "end": plan_end}} AS period
+            FROM chosen_patient_weeks WHERE plan_id IS NOT NULL
+        ), games AS (
+            SELECT week, patient_id, list({{
+                id: protocol_id, name: coalesce(protocol_name, 'Protocol ' || protocol_id), seconds: session_seconds,
+                days: [{[name[:3].lower() for name in WEEKDAYS]}[day + 1] FOR day IN days]
+            }} ORDER BY protocol_id) AS games
+            FROM chosen_weekly_recommendations LEFT JOIN protocols USING (protocol_id) GROUP BY week, patient_id
+        ), replaced AS (
+            SELECT week, patient_id, arg_max(earlier.plan_id, earlier.revision) AS earlier_id
+            FROM chosen JOIN plan_revisions earlier USING (week, patient_id)
+            WHERE earlier.revision < chosen.revision AND earlier.plan_id <> chosen.plan_id GROUP BY week, patient_id
+        )
+        SELECT json_merge_patch('{{}}', to_json({{
+            resourceType: 'CarePlan',
+            id: plan_id,
+            identifier: [{{system: 'urn:ietf:rfc:3986', value: 'urn:uuid:' || plan_id}}],
+            replaces: CASE WHEN earlier_id IS NOT NULL THEN [{{reference: 'CarePlan/' || earlier_id}}] END,
+            status: 'draft',
+            intent: 'proposal',
+            title: 'Weekly plan of therapy games',
+            subject: {{type: 'Patient', identifier: {{system: {literal(patient_system)}, value: patient_id}}}},
+            period: period,
+            activity: [{{detail: {{
+                kind: 'ServiceRequest',
+                code: {{
+                    coding: [{{system: '{PROTOCOL_SYSTEM}', code: game.id::VARCHAR, display: game.name}}],
+                    text: game.name
+                }},
+                status: 'not-started',
+                scheduledTiming: {{
+                    repeat: {{boundsPeriod: period, dayOfWeek: game.days, duration: game.seconds, durationUnit: 's'}}
+                }}
+            }}}} FOR game IN games],
+            note: nullif([{{text: MAP {{{notes}}}[flag]}} FOR flag IN flags], [])
+        }}))::VARCHAR
+        FROM plans JOIN games USING (week, patient_id) LEFT JOIN replaced USING (week, patient_id)
+        ORDER BY week, patient_id"""
