@@ -16,7 +16,7 @@ from cdss_pipeline.demo.simulation import write_demo
 from cdss_pipeline.engine.run import home_run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.outputs.explanation import explain
+from cdss_pipeline.outputs.explanation.gather import explain_one
 from cdss_pipeline.sources.files.folder import DataFolder
 from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline.warehouse.results import open_results
@@ -34,7 +34,7 @@ def main(options: Namespace) -> None:
 
     say("")
     with open_results(home) as published:
-        say_plan(explain(published, weeks.last, [SHOWN_PATIENT])[0])
+        say_plan(explain_one(published, weeks.last, SHOWN_PATIENT))
     cdss = os.path.relpath(sys.argv[0]) if sys.argv[0].endswith(".venv/bin/cdss") else "cdss"
     where = f"--home {shlex.quote(str(home.path))}"
     say(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -32,10 +33,10 @@ def report(cohort: Cohort) -> dg.AssetsDefinition:
 
     @step(cohort, "clinician_report", [own], after_publication=True)
     def write_pages(step: Step) -> Iterator[Any]:
-        weeks, pages = step.run.weeks, {}
+        weeks = step.run.weeks
+        pages: dict[date, Path] = {}
         for each in map(Weeks.holding, weeks) if in_backfill(step.context.run.tags) else [weeks]:
-            index = write_weekly_report(step.home, each)
-            pages[date.fromisoformat(index.parent.name)] = index
+            pages |= write_weekly_report(step.home, each)
         written = {week: {"path": dg.MetadataValue.path(index)} for week, index in pages.items()}
         yield from only_these_weeks(step, cohort, own, written, why_not="The week has no pages.")
 

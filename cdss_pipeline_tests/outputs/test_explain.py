@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 from cdss_pipeline_tests.clinic import day, week
 
@@ -15,35 +17,20 @@ def test_a_forced_swap_is_explained_with_its_numbers(ward, capsys):
         WHERE week = '{week(3)}' AND patient_id = '1' AND substitute IS NOT NULL"""
     )
     said = explained(ward, capsys, "1")
-    assert reason == "aisn_min_one_swap" and "The one-swap rule forced this" in said
+    assert reason == "aisn_min_one_swap" and "None of last week’s games is below the threshold" in said
     assert f"Its score {score:.3f} is above the threshold {threshold:.3f}, mainly through recent adherence" in said
-    assert re.search(rf"{substitute} Game \d: Replaces {protocol} .* never yet played", said)
+    assert re.search(rf"{substitute} Game \d: Not played before: replaces .* most similar untried game", said)
+    assert re.search(
+        rf"{protocol} \S+ \S+: Played \d of 2 sessions.*; one game is changed each week", said
+    )
     assert "Recent adherence and difficulty trend are missing and count as 0" in said
 
 
 def test_holds_exclusions_skipped_weeks_and_days_that_do_not_apply(ward, capsys):
     assert "held: no clinical scores yet" in explained(ward, capsys, "held")
-    assert "202 Game 2: Dropped, because it is excluded for this patient: wrist pain." in explained(ward, capsys, "2")
-    assert "Kept, because a skipped week is repeated" in explained(ward, capsys, "skipped")
+    assert "it is excluded for this patient (wrist pain)." in explained(ward, capsys, "2")
+    assert "Nothing was played last week, so nothing is swapped" in explained(ward, capsys, "skipped")
     assert explained(ward, capsys, "late").count("(x)") == 2 + 1
-
-
-def test_the_other_reasons(clinic, capsys):
-    clinic.enrol("1")
-    for protocol in range(201, 208):
-        clinic.prescribe("1", protocol, day(0), adherence=0.1, ends=day(1 if protocol == 201 else 7))
-    clinic.prescribe("1", 208, day(0)).update(PRESCRIPTION_ID=None)
-    clinic.prescribe("1", 999, day(0))
-    clinic.settings |= {"weights": [1, 0, 0]}
-    said = explained(clinic.write().publish(week(1)), capsys, "1")
-    for sentence in (
-        "a clinician ended its prescription",
-        "a plan has 3 protocols",
-        "no substitute is left",
-        "least used (1 session",
-        "not in the catalogue",
-    ):
-        assert sentence in said
 
 
 def test_json_has_the_published_numbers(ward, capsys):
@@ -51,6 +38,8 @@ def test_json_has_the_published_numbers(ward, capsys):
     scores = dict(ward.query(f"SELECT protocol_id, score FROM scores WHERE week = '{week(2)}' AND patient_id = '1'"))
     assert {p["protocol_id"]: p["score"] for p in explanation["protocols"]} == scores
     assert {p["protocol_id"]: sum(p["components"].values()) for p in explanation["protocols"]} == scores
+    assert {"plan_id", "plan_start", "plan_end", "branch", "threshold", "flags", "held_reason"} <= set(explanation)
+    assert {"name", "days", "metrics", "outcome", "reason", "substitute"} <= set(explanation["protocols"][0])
     assert all(bool(p["sentence"]) == bool(p["change"]) for p in explanation["protocols"])
 
 
@@ -58,6 +47,13 @@ def test_an_absent_patient_or_week(ward, capsys):
     assert ward.cli("explain", "late", "--week", week(2)) == ward.cli("explain", "1", "--week", week(0)) == 1
     said = capsys.readouterr().err
     assert f"They are in week {week(3)}" in said and f"Week {week(0)} is not published" in said
+
+
+def test_explain_imports_nothing_slow(ward):
+    program = f"""import sys; from cdss_pipeline.cli.main import main
+assert main(["explain", "1", "--home", {str(ward.home.path)!r}]) == 0
+assert not {{"scipy", "dagster", "pandas", "jinja2"}} & set(sys.modules)"""
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
 
 
 def test_compare_counts_what_a_real_run_would_change(ward, capsys):

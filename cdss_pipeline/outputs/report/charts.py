@@ -1,54 +1,78 @@
-"""The numbers behind a patient page's charts, as known on the plan's first day."""
+"""The geometry of a patient's charts. The templates draw them as SVG, which scales to any screen or paper."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date
-from itertools import pairwise
-from typing import Any
+from dataclasses import dataclass
+from datetime import timedelta
 
-import numpy as np
+from cdss_pipeline.assets.session_history import history_query
+from cdss_pipeline.outputs.explanation.model import Explanation, Protocol
+from cdss_pipeline.outputs.explanation.shown import Shown, among
+from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS, SESSIONS
+from cdss_pipeline.warehouse.results import Record
 
-from cdss_pipeline.arrays import Floats, count_before
-from cdss_pipeline.metrics.adherence import running_adherence
-from cdss_pipeline.metrics.trend import smoothed
-from cdss_pipeline.outputs.explanation import patient_scope
-from cdss_pipeline.warehouse.results import Results
-
-History = dict[str, Any]
+HISTORY_DAYS = 56
 
 
-def histories(published: Results, week: date, patients: Sequence[str]) -> dict[str, dict[int, History]]:
-    """By patient and available protocol. Days count back from `plan_start`."""
-    settings, scope = published.settings(week), patient_scope(week, patients)
-    rows = published.db.sql(
-        f"""SELECT patient_id, patient_key::BIGINT << 32 | protocol_id AS pair, day - plan_start AS day, performed,
-               coalesce(adherence, 'NaN') AS adherence, coalesce(dm_value, 'NaN') AS dm_value
-        FROM history.session_history sessions
-        JOIN (SELECT patient_key, patient_id, plan_start FROM patient_weeks JOIN history.history_patients
-            USING (patient_id)
-              WHERE {scope}) USING (patient_key)
-        WHERE day < plan_start ORDER BY sessions.rowid"""
-    ).fetchnumpy()
-    ids, pairs, days, performed, adherence, difficulty = map(np.asarray, rows.values())
-    recent = running_adherence(adherence, pairs, alpha=settings.alpha)
-    known = ~np.isnan(difficulty)
-    smooth = smoothed(
-        difficulty[known], pairs[known], savgol_window=settings.savgol_window, savgol_order=settings.savgol_order
+@dataclass(frozen=True)
+class ScoreChart:
+    """Positions are percentages of its width."""
+
+    zero: float
+    threshold: float
+    bars: list[tuple[Protocol, list[tuple[float, float]], float]]
+    """Each protocol, the start and width of each component, and where its total lies."""
+
+
+def score_chart(e: Explanation) -> ScoreChart:
+    """Positive components are stacked rightwards from 0 and negative ones leftwards, so a bar's end is no total."""
+    scored = [protocol for protocol in e.protocols if protocol.components]
+    low = min(sum(min(part, 0) for part in protocol.components.values()) for protocol in scored)
+    high = max(sum(max(part, 0) for part in protocol.components.values()) for protocol in scored)
+    scale = 96 / ((high - low) or 1)
+
+    def at(value: float) -> float:
+        return round(2 + (value - low) * scale, 2)
+
+    bars = []
+    for protocol in scored:
+        left = right = 0.0
+        parts = []
+        for part in protocol.components.values():
+            parts.append((at(left + part if part < 0 else right), round(abs(part) * scale, 2)))
+            left, right = left + min(part, 0), right + max(part, 0)
+        bars.append((protocol, parts, at(protocol.score or 0)))
+    return ScoreChart(at(0), at(e.threshold or 0), bars)
+
+
+def histories(shown: Shown, patients: Sequence[str]) -> dict[str, list[Record]]:
+    """Each protocol's sessions of the weeks before the plan, as SVG paths. x is in days; y is 0 at the top and 100
+    at the bottom, with difficulty scaled between the protocol's `easiest` and `hardest`.
+    """
+    since = shown.first_week - timedelta(days=HISTORY_DAYS)
+    today = f"DATE '{shown.preview.day}'" if shown.preview else "plan_start"
+    spans = f"""SELECT number AS patient_key, greatest(start_date, plan_start - {HISTORY_DAYS}) AS start_date,
+        plan_start AS seen_before, least(plan_start, {today}) AS due_before FROM shown WHERE {among(patients)}"""
+    sessions, prescriptions = (
+        f"""SELECT kept.*, number AS patient_key
+        FROM ({shown.kept(table, patients, since=since)}) kept JOIN shown USING (patient_id)"""
+        for table in (SESSIONS, PRESCRIPTIONS)
     )
-    every = {"days": days.tolist(), "adherence": _plain(adherence), "recent": _plain(recent)}
-    with_dm = {"dmDays": days[known].tolist(), "dm": _plain(difficulty[known]), "smoothed": _plain(smooth)}
-    known_before, performed_before = count_before(known).tolist(), count_before(performed).tolist()
-
-    found: dict[str, dict[int, History]] = defaultdict(dict)
-    for start, end in pairwise(np.flatnonzero(np.diff(pairs, prepend=-1, append=-1)).tolist()):
-        found[ids[start]][int(pairs[start]) & 0xFFFFFFFF] = {
-            **{name: values[start:end] for name, values in every.items()},
-            **{name: values[known_before[start] : known_before[end]] for name, values in with_dm.items()},
-            "usage": performed_before[end] - performed_before[start],
-        }
-    return found
-
-
-def _plain(values: Floats) -> list[float | None]:
-    plain: list[float | None] = np.where(np.isnan(values), None, values.round(3)).tolist()  # type: ignore[call-overload]
-    return plain
+    return shown.by_patient(
+        f"""WITH sessions AS MATERIALIZED ({sessions}), prescriptions AS ({prescriptions}),
+        history AS (SELECT *, row_number() OVER () AS place FROM ({history_query(spans)})),
+        points AS (
+            SELECT patient_id, protocol_id, place, performed, adherence, day - plan_start + {HISTORY_DAYS} AS x,
+                   min(dm_value) OVER pair AS easiest, max(dm_value) OVER pair AS hardest,
+                   CASE WHEN hardest > easiest THEN (100 * (hardest - dm_value) / (hardest - easiest))::INTEGER
+                        WHEN dm_value IS NOT NULL THEN 50 END AS y
+            FROM history JOIN shown ON number = patient_key WINDOW pair AS (PARTITION BY patient_key, protocol_id)
+        )
+        SELECT patient_id, protocol_id, min(x) AS first_x, min(easiest) AS easiest, min(hardest) AS hardest,
+               string_agg('M' || x || ' 100V' || round(100 - 100 * adherence)::INTEGER, '' ORDER BY place)
+                   FILTER (performed) AS played,
+               string_agg('M' || x || ' 100V0', '' ORDER BY place) FILTER (performed AND adherence IS NULL) AS unknown,
+               string_agg('M' || x || ' 100h0', '' ORDER BY place) FILTER (NOT performed) AS missed,
+               string_agg(x || ',' || y, ' ' ORDER BY place) AS difficulty,
+               string_agg('M' || x || ' ' || y || 'h0', '' ORDER BY place) AS difficulty_dots
+        FROM points GROUP BY patient_id, protocol_id ORDER BY ALL"""
+    )

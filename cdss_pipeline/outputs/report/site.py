@@ -1,144 +1,105 @@
 """The clinician's report: static pages that work offline."""
 
-import hashlib
-import re
-import shutil
-from collections.abc import Sequence
-from datetime import date, timedelta
-from functools import cache
-from importlib.util import find_spec
-from itertools import islice
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
-import jinja2
-
+from cdss_pipeline.errors import CdssError
 from cdss_pipeline.files import output_folder
 from cdss_pipeline.home import Home
-from cdss_pipeline.outputs.explanation import Explanation, by_patient, explain, patient_scope
-from cdss_pipeline.outputs.report.attention import cohort_rows
-from cdss_pipeline.outputs.report.charts import History, histories
-from cdss_pipeline.outputs.sentences import METRICS
-from cdss_pipeline.warehouse.results import Record, Results, attach_history, open_results
-from cdss_pipeline.weeks import WEEKDAYS, Weeks
+from cdss_pipeline.outputs.explanation.revisions import require
+from cdss_pipeline.outputs.explanation.shown import Preview, Shown
+from cdss_pipeline.outputs.report.cohort import cohort_page
+from cdss_pipeline.outputs.report.folder import INDEX, KINDS, Folder, page_name
+from cdss_pipeline.outputs.report.patients import patient_pages
+from cdss_pipeline.outputs.report.templates import PAGES
+from cdss_pipeline.warehouse.results import Results, open_results
+from cdss_pipeline.warehouse.sql import column, scalar
+from cdss_pipeline.weeks import ONE_WEEK, Weeks, today
 
 ALL_PAGES_UP_TO = 300  # Patients. A larger cohort gets the pages that are asked for.
 _PAGES_AT_ONCE = 500
-_PAGES = Path(__file__).with_name("pages")
+_STAMP = ".revised_at"  # When the newest revision that a folder of the home knows of was made.
 
 
-def write_weekly_report(home: Home, weeks: Weeks) -> Path:
-    """The pages of the run's latest week. Older pages of its other weeks would now be wrong, and are removed."""
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    patients: Sequence[str] = ()
+    """Who must have a page, however large the cohort."""
+    everyone: bool = False
+    sites: Sequence[str] = ()
+    clinicians: Sequence[str] = ()
+    revision: int | None = None
+    as_issued: bool = False
+    preview: Preview | None = None
+
+
+def write_weekly_report(home: Home, weeks: Weeks) -> dict[date, Path]:
+    """The pages of the run's latest week, which comes last, and those of its other weeks that a revision outdates."""
+    written = {}
     with open_results(home) as published:
-        week = published.latest_of(list(weeks))
-        for other in weeks:
-            if other != week:
-                shutil.rmtree(home.reports / str(other), ignore_errors=True)
-        return write_report(published, week, output_folder(home.reports) / str(week))
+        latest = published.latest_of(list(weeks))
+        for week in sorted(weeks, key=lambda week: week == latest):
+            out = home.reports / str(week)
+            if week != latest and not (out / INDEX).exists():
+                continue
+            of_the_week = f"FROM plan_revisions WHERE week = DATE '{week}'"
+            newest = scalar(published.db, f"SELECT coalesce(max(made_at)::VARCHAR, '') {of_the_week}")
+            known = (out / _STAMP).read_text() if (out / _STAMP).exists() else ""
+            revised = column(published.db, f"SELECT patient_id {of_the_week} AND made_at::VARCHAR > ?", known)
+            if week == latest or revised:
+                output_folder(home.reports)
+                write_report(published, week, out, Request(), only=None if week == latest else set(revised))
+                Folder(out).write(_STAMP, newest)
+                written[week] = out / INDEX
+    return written
 
 
 def write_report(
-    published: Results, week: date, out: Path, asked_for: Sequence[str] = (), *, everyone: bool = False
-) -> Path:
-    """Returns the cohort page."""
-    attach_history(published)
-    cohort = {row["patient_id"]: row for row in cohort_rows(published, week)}
-    explain(published, week, [patient for patient in asked_for if patient not in cohort])  # Says what is wrong.
-    patients = list(cohort if everyone or len(cohort) <= ALL_PAGES_UP_TO else dict.fromkeys(asked_for))
-
-    _write_assets(output_folder(out), charts=bool(patients))
-    for stale in out.glob("patient-*.html"):
-        stale.unlink()
-    remaining = iter(patients)
-    while chunk := list(islice(remaining, _PAGES_AT_ONCE)):
-        _write_patient_pages(published, week, out, [cohort[patient] for patient in chunk])
-    for patient in patients:
-        cohort[patient]["page"] = page_name(patient)
-    followed = published.records(f"FROM cohort_concordance WHERE week = DATE '{week}' - 7")
-    page = (
-        _templates()
-        .get_template("cohort.html")
-        .render(week=week, rows=list(cohort.values()), has_every_page=len(patients) == len(cohort), followed=followed)
-    )
-    (out / "index.html").write_text(page, encoding="utf-8")
-    return out / "index.html"
-
-
-def page_name(patient_id: str) -> str:
-    """Safe in any folder and URL, and distinct even where file names ignore case."""
-    slug = re.sub(r"[^a-z0-9]+", "-", patient_id.lower())[:40]
-    suffix = "" if slug == patient_id else "_" + hashlib.sha256(patient_id.encode()).hexdigest()[:12]
-    return f"patient-{slug}{suffix}.html"
-
-
-def _write_patient_pages(published: Results, week: date, out: Path, rows: Sequence[Record]) -> None:
-    patients = [row["patient_id"] for row in rows]
-    scope, settings = patient_scope(week, patients), published.settings(week)
-    series = histories(published, week, patients)
-    revisions = by_patient(published, f"FROM plan_revisions WHERE {scope} ORDER BY revision")
-    subscales = by_patient(
+    published: Results, week: date, out: Path, request: Request, *, only: Collection[str] | None = None
+) -> int:
+    """Returns how many patients have a page. Pages already in the folder are written again, but with `only`, just
+    those patients' are. Pages of patients who are not in this report are removed.
+    """
+    shown = Shown(
         published,
-        f"""SELECT patient_id, subscale, deficit, coalesce(avg(contribution) FILTER (days IS NOT NULL), 0) AS share,
-               arg_max(protocol_id, (contribution, -protocol_id)) FILTER (days IS NOT NULL AND contribution > 0) AS best
-        FROM (FROM ppf_contributions WHERE {scope}) JOIN (FROM patient_deficits WHERE {scope})
-            USING (patient_id, subscale)
-        LEFT JOIN (FROM weekly_recommendations WHERE {scope}) USING (patient_id, protocol_id)
-        GROUP BY ALL ORDER BY round(share, 9) DESC, subscale""",
+        week,
+        revision=request.revision,
+        as_issued=request.as_issued,
+        sites=request.sites,
+        clinicians=request.clinicians,
+        preview=request.preview,
     )
-    template = _templates().get_template("patient.html")
-    for row, explanation in zip(rows, explain(published, week, patients), strict=True):
-        patient, history = explanation.patient_id, series[explanation.patient_id]
-        scored = [protocol for protocol in explanation.protocols if protocol.components]
-        charted = sorted((p for p in scored if p.protocol_id in history), key=lambda protocol: not protocol.change)
-        page = template.render(
-            e=explanation,
-            row=row,
-            week=week,
-            settings=settings,
-            dates={day.weekday(): day for day in (explanation.plan_start + timedelta(days=n) for n in range(7))},
-            scored=scored,
-            charted=charted,
-            labels={protocol.protocol_id: protocol.label for protocol in scored},
-            subscales=subscales[patient],
-            revision=revisions[patient][-1],
-            history_moved=_history_moved(explanation, history),
-            data={
-                "planStart": str(explanation.plan_start),
-                "threshold": explanation.threshold,
-                "scores": [[p.label, bool(p.days), *(round(p.components[m], 4) for m in METRICS)] for p in scored],
-                "histories": {protocol.protocol_id: history[protocol.protocol_id] for protocol in charted},
-            },
-        )
-        (out / page_name(patient)).write_text(page, encoding="utf-8")
+    require(shown, request.patients)
+    cohort = column(published.db, "SELECT patient_id FROM shown ORDER BY number")
+    if request.revision is not None and not cohort:
+        raise CdssError(f"No patient has a plan in revision {request.revision} of week {week}. Leave out --revision.")
+
+    folder = Folder(output_folder(out), keeping=_is_on_record(published, week, out))
+    present, asked_for = folder.pages(), set(request.patients)
+    if not request.everyone and len(cohort) > ALL_PAGES_UP_TO:
+        cohort = [patient for patient in cohort if patient in asked_for or (present and page_name(patient) in present)]
+    patients = [patient for patient in cohort if only is None or patient in only or page_name(patient) not in present]
+    current = {page_name(patient, kind) for patient in set(cohort) - set(patients) for kind in KINDS}
+
+    for asset in (*PAGES.glob("*.css"), *PAGES.glob("*.js")):
+        folder.write(asset.name, asset.read_text(encoding="utf-8"))
+    for first in range(0, len(patients), _PAGES_AT_ONCE):
+        for name, text in patient_pages(shown, patients[first : first + _PAGES_AT_ONCE]):
+            folder.write(name, text)
+            current.add(name)
+    folder.write(INDEX, cohort_page(shown, set(cohort)))
+    folder.remove(present - current)
+    return len(cohort)
 
 
-def _history_moved(explanation: Explanation, history: dict[int, History]) -> bool:
-    """Whether the input now has other sessions before this plan's day than the plan was made from."""
-    usage = {protocol_id: series["usage"] for protocol_id, series in history.items()}
-    return any(usage.get(p.protocol_id, 0) != p.usage for p in explanation.protocols if p.components)
+def refuse_the_homes_own(home: Home, out: Path) -> None:
+    if out.resolve().is_relative_to(home.reports.resolve()):
+        raise CdssError(f"{home.reports} holds each week's whole report, as runs wrote it. Give --out another folder.")
 
 
-def _write_assets(out: Path, *, charts: bool) -> None:
-    sources = [_PAGES / "report.css", _PAGES / "cohort.js", _PAGES / "patient.js"]
-    if charts:
-        plotly = find_spec("plotly")  # Only its script is used, so it is never imported.
-        assert plotly and plotly.origin
-        sources.append(Path(plotly.origin).parent / "package_data" / "plotly.min.js")
-    for source in sources:
-        shutil.copyfile(source, out / source.name)
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGES),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.globals["weekdays"] = WEEKDAYS
-    templates.filters["number"] = lambda value: "missing" if value is None else f"{value:z.3f}"
-    templates.filters["percent"] = lambda value: "–" if value is None else f"{value:.0%}"
-    templates.filters["day"] = lambda day: f"{day.day} {day:%B %Y}"
-    return templates
+def _is_on_record(published: Results, week: date, out: Path) -> bool:
+    """Whether the folder is the home's own for a week that has finished."""
+    finished = week + ONE_WEEK <= today(published.settings(week).timezone)
+    return finished and out.resolve() == (published.home.reports / str(week)).resolve()

@@ -1,0 +1,86 @@
+"""The patient's own sheet: what is really prescribed for a plan's days, or else a draft from the proposal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from textwrap import wrap
+
+from cdss_pipeline.outputs.explanation.model import Explanation
+from cdss_pipeline.outputs.explanation.shown import Names, Shown
+from cdss_pipeline.outputs.explanation.words import joined, length
+from cdss_pipeline.outputs.played import due_query
+from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS
+from cdss_pipeline.warehouse.results import Record
+
+# As screen.css lays the sheet out, in a wide typeface. The room for the days is in points, on A4 and Letter alike.
+_COLUMNS = {18: 1, 16: 2, 14: 2, 12: 2, 10: 3, 8: 3, 6: 4}
+_WIDTH, _HEIGHT = 527, 560
+_LEADING, _PADDING_LINES, _DAY_EMS, _BOX_EMS, _LETTER_EMS = 1.25, 0.55, 7.4, 1.6, 0.6
+
+
+@dataclass(frozen=True)
+class Handout:
+    days: dict[date, list[tuple[str, int]]]
+    """Each day's games, as names and seconds."""
+    draft: bool
+    notes: list[str]
+    """For the clinician, and not printed."""
+
+    def one_length(self, day: date) -> int | None:
+        """The length of the day's games, if it has several and all are equally long."""
+        lengths = {seconds for _, seconds in self.days[day]}
+        return lengths.pop() if len(lengths) == 1 < len(self.days[day]) else None
+
+    @property
+    def type_size(self) -> int:
+        """The largest with which the days fit one sheet."""
+        return next((size for size in _COLUMNS if self._lines(size) * size * _LEADING <= _HEIGHT), min(_COLUMNS))
+
+    def _lines(self, size: int) -> float:
+        columns = _COLUMNS[size]
+        letters = int(((_WIDTH / size - _DAY_EMS) / columns - _BOX_EMS) / _LETTER_EMS)
+        total = 0.0
+        for day, games in self.days.items():
+            each = self.one_length(day)
+            lines = [len(wrap(name if each else f"{name} {length(seconds)}", letters)) for name, seconds in games]
+            listed = sum(max(lines[first : first + columns]) for first in range(0, len(lines), columns))
+            total += max(listed, 3 if each else 2) + _PADDING_LINES
+        return total
+
+
+def prescribed(shown: Shown, patients: Sequence[str]) -> dict[str, list[Record]]:
+    """A plan is prescribed after it is made, so this reads the week's latest input and not the revision's own."""
+    due = due_query(
+        shown.plan_spans(patients),
+        prescriptions=shown.kept(PRESCRIPTIONS, patients, since=shown.first_week, latest=True),
+        orders=shown.kept(ORDERS, patients, latest=True),
+    )
+    return shown.by_patient(
+        f"""SELECT patient_id, day, protocol_id, seconds, off FROM ({due}) JOIN shown ON number = span ORDER BY ALL"""
+    )
+
+
+def handout(e: Explanation, due: list[Record], catalogue: Names) -> Handout | None:
+    """None with neither a prescription nor a proposal."""
+    dates = [day for day in e.dates if e.plan_start <= day <= e.plan_end]
+    proposed = [
+        (day, p.protocol_id, p.session_seconds or 0) for day in dates for p in e.plan if day.weekday() in p.days
+    ]
+    given = [(row["day"], row["protocol_id"], row["seconds"]) for row in due if not row["off"]]
+    # A diagnostic that runs on does not mean that the week's therapy has been prescribed.
+    draft = not any(protocol in catalogue.allowed for _, protocol, _ in given)
+    if not (sessions := proposed if draft else given):
+        return None
+    notes = []
+    if not draft:
+        if e.plan and given != proposed:
+            notes.append("This is what is prescribed, which differs from the proposal.")
+        if any(row["off"] for row in due):
+            notes.append("Prescriptions on days that an order takes off are left out.")
+        if barred := [p.label for p in e.protocols if p.excluded and any(p.protocol_id == each[1] for each in given)]:
+            notes.append(f"Excluded for this patient, and still prescribed: {joined(barred)}.")
+    own = {protocol.protocol_id: protocol.name for protocol in e.protocols}
+    days: dict[date, list[tuple[str, int]]] = {day: [] for day in dates}
+    for day, protocol, seconds in sessions:
+        days[day].append((own.get(protocol) or catalogue[protocol], seconds))
+    return Handout(days, draft, notes)
