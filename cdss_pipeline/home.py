@@ -23,8 +23,8 @@ class Home:
         return self.path / "cdss.duckdb"
 
     @property
-    def history(self) -> Path:
-        """The session history behind the latest publication, for the report's charts."""
+    def format_1_history(self) -> Path:
+        """A working file that release 0.1.0 wrote with each publication."""
         return self.path / "history.duckdb"
 
     @property
@@ -97,7 +97,7 @@ class Home:
                 f"{self.path} has format version {found[:20]!r}, and this release reads up to version "
                 f"{FORMAT_VERSION}. Upgrade cdss_pipeline, or choose another --home."
             )
-        used = self._used_mark.exists() or self.history.exists() or any(self.reports.glob("*/index.html"))
+        used = self._used_mark.exists() or self.format_1_history.exists() or any(self.reports.glob("*/index.html"))
         if used and not self.published.exists():
             raise CdssError(
                 f"{self.published} is missing, though this home has published results. "
@@ -133,7 +133,15 @@ class Home:
         """Start the home afresh. Dagster's folder, and files that are not this program's, stay."""
         with self.turn(lambda _: None):
             # The signs of use go first, or a kill would leave a home that seems to have lost its results.
-            parts = (self._used_mark, self.history, self.reports, self.published, self.kept, self.work, self.erasures)
+            parts = (
+                self._used_mark,
+                self.format_1_history,
+                self.reports,
+                self.published,
+                self.kept,
+                self.work,
+                self.erasures,
+            )
             for part in (*parts, *self.notes, *self.path.glob(DRAFTS)):
                 remove(part)
             self.mark_format()

@@ -9,7 +9,6 @@ from cdss_pipeline.warehouse.draft import drafting
 from cdss_pipeline.warehouse.keeping import keep_input
 from cdss_pipeline.warehouse.readiness import require_ready
 from cdss_pipeline.warehouse.revisions import Provenance, write_inputs, write_results
-from cdss_pipeline.warehouse.sql import literal
 
 
 def publish(run: Run, home: Home) -> dict[date, int]:
@@ -25,16 +24,5 @@ def publish(run: Run, home: Home) -> dict[date, int]:
             revised |= write_results(context.db, layout(), context.weeks, provenance)
             for writer in (writer for asset in all_assets() for writer in asset.writers):
                 writer(context.db, context)
-    _write_history(run, home)
     home.remember_data_folder(run.data)
     return revised
-
-
-def _write_history(run: Run, home: Home) -> None:
-    """For the report's charts."""
-    draft = run.scratch / "history.duckdb"
-    run.db.execute(
-        f"""ATTACH {literal(draft)} AS history; CREATE TABLE history.session_history AS FROM session_history;
-        CREATE TABLE history.history_patients AS FROM patient_keys; DETACH history"""
-    )
-    draft.replace(home.history)

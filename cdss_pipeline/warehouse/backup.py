@@ -61,7 +61,7 @@ def _copy(home: Home, copy: Home) -> None:
     # Pages go before the results, so that none shows a revision which the backup lacks.
     pages = [file for file in home.reports.rglob("[!.]*") if file.is_file()]
     notes = [file for file in home.notes if file.name != "weeks_under_way.json"]
-    for file in (*pages, *notes, home.dagster / "dagster.yaml", home.erasures, home.history, home.published):
+    for file in (*pages, *notes, home.dagster / "dagster.yaml", home.erasures, home.published):
         take(file)
     copy.mark_format()
     copy.mark_used()

@@ -13,17 +13,16 @@ import duckdb
 from cdss_pipeline.files import DRAFTS, SCRATCH_PREFIX, remove, replace_durably, scratch_folder, share_with_group
 from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse.integrity import seal, unseal, verify
-from cdss_pipeline.warehouse.keeping import write_file
-from cdss_pipeline.warehouse.kept import HISTORY_ROWS
-from cdss_pipeline.warehouse.kept_tables import FORMAT_1_HISTORY
 from cdss_pipeline.warehouse.migration import fill_new_columns, is_format_1, stored_columns
-from cdss_pipeline.warehouse.opening import attach_file, detach_results
+from cdss_pipeline.warehouse.opening import detach_results
 from cdss_pipeline.warehouse.published_tables import declared_layout
 from cdss_pipeline.warehouse.sql import Db, attach, column, discard, identifier
 from cdss_pipeline.warehouse.work import spilling_database
 
 # DuckDB 1 reads this format. A draft that is not finished is thrown away, so it needs no log.
 DRAFT_OPTIONS = "STORAGE_VERSION 'v1.0.0', RECOVERY_MODE no_wal_writes"
+# Part-filled blocks of the usual 256 KiB would be most of a small home. Smaller ones than these bloat a large one.
+NEW_FILE_OPTIONS = f"{DRAFT_OPTIONS}, BLOCK_SIZE 65536"
 
 
 @contextmanager
@@ -52,13 +51,13 @@ def drafting(db: Db, home: Home, *, compact: bool = False) -> Iterator[None]:
             shutil.copyfile(home.published, draft)
             unseal(draft)
         db.execute("SET checkpoint_threshold = '1TB'")  # `_restore_tail` needs there to be only one.
-        attach(db, draft, "draft", DRAFT_OPTIONS)
+        attach(db, draft, "draft", DRAFT_OPTIONS if exists else NEW_FILE_OPTIONS)
         try:
             _conform(db, home)
             yield
             files = column(db, "SELECT file FROM draft.kept_files")
             if compact:
-                attach(db, draft := scratch / "compact.duckdb", "compact", DRAFT_OPTIONS)
+                attach(db, draft := scratch / "compact.duckdb", "compact", NEW_FILE_OPTIONS)
                 db.execute("COPY FROM DATABASE draft TO compact; CHECKPOINT compact; DETACH compact")
             db.execute("CHECKPOINT draft; DETACH draft")
         except BaseException:
@@ -93,10 +92,6 @@ def _conform(db: Db, home: Home) -> None:
             cursor.execute(f"USE draft; BEGIN; {'; '.join(statements)}; COMMIT")
     if migrating:
         fill_new_columns(db)
-        if home.history.exists():
-            db.execute("DETACH DATABASE IF EXISTS history")
-            attach_file(db, home.history, "history")
-            write_file(db, home, FORMAT_1_HISTORY, HISTORY_ROWS)
 
 
 def _restore_tail(old: Path, new: Path) -> None:
@@ -115,5 +110,5 @@ def _sweep(home: Home, kept_files: list[str]) -> None:
     """Remove what a killed process, or release 0.1.0, has left."""
     unlisted = (file for file in home.kept.glob("*") if file.name not in kept_files)
     old_work = (folder for folder in home.work.glob("*/") if not folder.name.startswith((SCRATCH_PREFIX, "scratch")))
-    for leftover in (*unlisted, *old_work, *home.path.glob(DRAFTS), home.history):
+    for leftover in (*unlisted, *old_work, *home.path.glob(DRAFTS), home.format_1_history):
         remove(leftover)

@@ -7,7 +7,7 @@ from cdss_pipeline.files import remove, scratch_folder
 from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse.draft import drafting
 from cdss_pipeline.warehouse.keeping import write_file
-from cdss_pipeline.warehouse.kept import format_1_history, parquet_files
+from cdss_pipeline.warehouse.kept import parquet_files
 from cdss_pipeline.warehouse.opening import is_attached
 from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.warehouse.sql import Db, column, identifier, literal, scalar
@@ -24,9 +24,8 @@ def stored_patients(home: Home) -> set[str]:
         return set()
     with open_results(home) as results:
         database = "format_1" if is_attached(results.db, "format_1") else "published"
-        sources = [f"FROM {table}" for table, _ in _columns(results.db, database, ["patient_id"])]
-        sources += filter(None, [format_1_history(results.db, home)])
-        ids = " UNION ".join(f"SELECT DISTINCT patient_id FROM ({source})" for source in sources)
+        tables = _columns(results.db, database, ["patient_id"])
+        ids = " UNION ".join(f"SELECT DISTINCT patient_id FROM {table}" for table, _ in tables)
         return set(column(results.db, ids)) - {None}
 
 

@@ -13,7 +13,7 @@ from cdss_pipeline.warehouse.sql import Db, literal, scalar
 from cdss_pipeline.weeks import now
 
 # Rows wait in cdss.duckdb until there are this many, so that a small cohort does not make many tiny files.
-ROWS_WORTH_A_FILE = 50_000
+ROWS_WORTH_A_FILE = 5_000
 
 
 def keep_input(db: Db, home: Home, today: date) -> int:

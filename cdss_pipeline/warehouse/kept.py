@@ -5,10 +5,10 @@ from datetime import date, datetime
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
-from cdss_pipeline.warehouse.kept_tables import FORMAT_1_HISTORY, INPUTS, KEPT, Kept
-from cdss_pipeline.warehouse.opening import attach_results, is_attached
+from cdss_pipeline.warehouse.kept_tables import INPUTS, KEPT, Kept
+from cdss_pipeline.warehouse.opening import attach_results
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import Db, attach, column, literal
+from cdss_pipeline.warehouse.sql import Db, column, literal
 
 
 @dataclass(frozen=True)
@@ -67,35 +67,11 @@ def lasting_rows(db: Db, home: Home, kept: Kept, database: str = "published") ->
     rows = f"SELECT {kept.store.names} FROM {database}.{kept.store.name}"
     if not kept.in_parts:
         return rows
-    if files := _files(db, home, kept.name, database):
-        rows += f" UNION ALL BY NAME FROM {files}"
+    if files := column(db, f"SELECT file FROM {database}.kept_files WHERE input_table = ? ORDER BY file", kept.name):
+        rows += f" UNION ALL BY NAME FROM {parquet_files(home, files)}"
     return f"""SELECT stored.*, ended.last_input FROM ({rows}) stored
         LEFT JOIN (FROM {database}.kept_parts WHERE input_table = '{kept.name}' AND last_input IS NOT NULL) ended
         ON (ended.patient_id = stored.patient_id AND ended.first_input = stored.first_input AND week = {kept.week})"""
-
-
-def format_1_history(db: Db, home: Home) -> str | None:
-    """A query for the sessions that release 0.1.0 last read, if it wrote this home: all there is for its charts.
-
-    The columns are `patient_id`, `protocol_id`, `day`, `performed`, `adherence` and `dm_value`.
-    """
-    attach_results(db, home)
-    if files := _files(db, home, FORMAT_1_HISTORY, "published"):
-        return f"FROM {files}"
-    if not is_attached(db, "format_1") or not home.history.exists():
-        return None
-    if not is_attached(db, "history"):
-        attach(db, home.history, "history")
-    return HISTORY_ROWS
-
-
-HISTORY_ROWS = """SELECT patient_id, protocol_id, day, performed, adherence, dm_value
-    FROM history.session_history JOIN history.history_patients USING (patient_key)"""
-
-
-def _files(db: Db, home: Home, input_table: str, database: str) -> str | None:
-    names = column(db, f"SELECT file FROM {database}.kept_files WHERE input_table = '{input_table}' ORDER BY file")
-    return parquet_files(home, names) if names else None
 
 
 def parquet_files(home: Home, names: list[str]) -> str:

@@ -89,6 +89,4 @@ KEPT = {
     )
     for table in inputs.INPUT_TABLES
 }
-# The sessions from which release 0.1.0 drew its charts. It kept nothing else of its input.
-FORMAT_1_HISTORY = "session_history"
 KEEPING_TABLES = (INPUTS, KEPT_PARTS, KEPT_FILES, *(kept.store for kept in KEPT.values()))

@@ -24,7 +24,7 @@ def attach_results(db: Db, home: Home) -> None:
 
 
 def detach_results(db: Db) -> None:
-    for name in ("published", "format_1", "history"):
+    for name in ("published", "format_1"):
         db.execute(f"DETACH DATABASE IF EXISTS {name}")
 
 

@@ -14,8 +14,8 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse import chosen
 from cdss_pipeline.warehouse.integrity import verify
-from cdss_pipeline.warehouse.opening import attach_file, nothing_published
 from cdss_pipeline.warehouse.opening import attach_results as attach_results
+from cdss_pipeline.warehouse.opening import nothing_published
 from cdss_pipeline.warehouse.sql import Db, column
 from cdss_pipeline.warehouse.work import spilling_database
 from cdss_pipeline.weeks import monday_of, today
@@ -77,10 +77,6 @@ class Results:
     def settings(self, week: date) -> Settings:
         (recorded,) = column(self.db, f"SELECT settings FROM published_weeks WHERE week = DATE '{week}'")
         return Settings.from_record(recorded)
-
-
-def attach_history(published: Results) -> None:
-    attach_file(published.db, published.home.history, "history")
 
 
 @contextmanager

@@ -101,20 +101,25 @@ def test_a_year_of_weekly_runs_takes_at_most_twice_the_space_of_its_last_input(c
     def size(home):
         return sum(file.stat().st_size for file in (home.published, *home.kept.glob("*")))
 
-    pick, running = random.Random(1), []
-    for patient in range(40):
-        clinic.enrol(str(patient))
-    for number in range(52):
-        for row in running:  # As in RGS, a prescription is open until the next one is written.
-            row["PRESCRIPTION_ENDING_DATE"] = week(number)
-        running = [
-            clinic.prescribe(str(patient), 201 + i % 5, day(7 * number + i // 5), dm=pick.random(), ends="2100-01-01")
-            for patient in range(40)
-            for i in range(35)
-        ]
-        keep(clinic)
-    weekly, clinic.home = clinic.home, Home(tmp_path / "at once")
-    rows = keep(clinic)[1]
+    pick = random.Random(1)
+    for patient in map(str, range(20)):
+        clinic.enrol(patient)
+        for number in range(52 * 35):
+            clinic.prescribe(patient, 201 + number % 5, day(number // 5), dm=pick.random())
+    rows, weekly = keep(clinic)[1], Home(tmp_path / "weekly")
+    with clinic.opened(week(0)) as run, weekly.turn(print):
+        run.read_inputs()
+        for monday in map(week, range(1, 53)):
+            # As in RGS, a prescription is open until the next one is written.
+            run.db.execute(
+                f"""CREATE OR REPLACE TEMP VIEW sessions AS FROM memory.sessions WHERE session_date < '{monday}';
+                CREATE OR REPLACE TEMP VIEW prescriptions AS
+                SELECT * REPLACE (if(ends < '{monday}', ends, '2100-01-01') AS ends) FROM memory.prescriptions
+                WHERE starts < '{monday}';
+                DROP TABLE IF EXISTS sessions_digests; DROP TABLE IF EXISTS prescriptions_digests"""
+            )
+            with drafting(run.db, weekly):
+                keeping.keep_input(run.db, weekly, monday)
     print(size(weekly), size(clinic.home))
     assert size(weekly) <= 2 * size(clinic.home)
     with open_results(weekly) as results:

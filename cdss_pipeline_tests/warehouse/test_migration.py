@@ -7,8 +7,8 @@ import pytest
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.warehouse import draft
-from cdss_pipeline.warehouse.kept import format_1_history
 from cdss_pipeline.warehouse.results import open_results
+from cdss_pipeline.warehouse.sql import column
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.warehouse.homes import damage, format_1, tables, traces
 
@@ -27,9 +27,7 @@ def migrate(clinic):
 
 def as_read(clinic):
     with open_results(clinic.home) as results:
-        shown = {name: f"FROM {name}" for (name,) in results.db.execute("SHOW TABLES").fetchall()}
-        shown["kept_files"] = format_1_history(results.db, clinic.home)
-        return {name: results.records(f"{rows} ORDER BY ALL") for name, rows in shown.items()}
+        return {name: results.records(f"FROM {name} ORDER BY ALL") for name in column(results.db, "SHOW TABLES")}
 
 
 def files(folder):
@@ -41,10 +39,10 @@ def test_migration_keeps_every_row_and_page_and_readers_see_the_same_before_it(o
     migrate(old)
     after = tables(old.home.published)
     for name, rows in stored.items():
-        assert [{column: row[column] for column in rows[0]} for row in after[name]] == rows != []
-    assert as_read(old) == before and len(before["kept_files"]) == 54
+        assert [{key: row[key] for key in rows[0]} for row in after[name]] == rows != []
+    assert as_read(old) == before
     assert files(old.home.reports) == pages
-    assert not old.home.history.exists() and list(old.home.work.iterdir()) == []
+    assert not old.home.format_1_history.exists() and list(old.home.work.iterdir()) == []
     assert (old.home.path / "format_version").read_text() == "2\n"
 
     for earlier in ("", "superseded_"):
@@ -61,7 +59,7 @@ def test_a_migration_that_is_cut_off_loses_nothing(old, monkeypatch, step):
         migrate(old)
     assert as_read(old) == before
     migrate(old)
-    assert as_read(old) == before and len(list(old.home.kept.iterdir())) == 1 and not old.home.history.exists()
+    assert as_read(old) == before and not old.home.format_1_history.exists()
 
 
 def test_commands_that_only_read_work_and_change_nothing(old, capsys):
