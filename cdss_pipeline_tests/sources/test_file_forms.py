@@ -70,7 +70,7 @@ def test_titles_totals_short_rows_repeated_headers_and_gzip(clinic, clean, monke
         header, body = path.read_text().split("\n", 1)
         body = re.sub(r",+$", "", body, flags=re.MULTILINE)
         totals = "" if path.stem == "sessions" else "Total,,,3\n"
-        content = f"Sorted by,Patient ID\nExported,2026-01-31\n\n{header}\n\n{body},,,\n{header}\n{totals}\n"
+        content = f"Sorted by,Patient ID\nExported,2026-01-31\n\n{header}\n\n{body},,,\n\ufeff{header}\n{totals}\n"
         path.with_suffix(".csv.gz").write_bytes(gzip.compress(content.encode()))
         path.unlink()
     assert_reads_as(clinic, clean)

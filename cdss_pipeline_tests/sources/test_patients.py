@@ -27,8 +27,10 @@ def test_a_blank_recommend_is_a_yes_only_in_a_file_with_no_yes(clinic):
 def test_many_blanks_hold_their_patients_and_a_summary_row_is_nobody(clinic):
     for number in range(12):
         clinic.add("patients", number, day(0))
+    clinic.add("patients", "Total (n=13)", None, None, 13)
     clinic.add("patients", "mean", day(0), None, 1)
     clinic.add("patients", "Average", None, None, 0.9), clinic.add("patients", "Exported on 31 January")
+    clinic.add("patients", None, None, None, 13), clinic.add("clinical_scores", None, None, 300)
     tables = clinic.write().read()[1]
     assert {row[0] for row in tables["patients"]} == {*map(str, range(12)), "mean"}
     assert {column for _, column in rejections(tables)} == {"RECOMMEND"}

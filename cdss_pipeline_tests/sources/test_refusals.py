@@ -132,6 +132,11 @@ FAULTS = {
         "'PROTOCOL_ID' would not be read. Rename it to KEEP": swap("KEEP", "PROTOCOL_ID"),
         "dates in 'To' would not be read": swap("UNTIL_DATE", "To"),
         "orders.csv: none of its first 50 rows is a header": replace("1,2\n"),
+        "^orders.csv, row 4: it is a second header": text(lambda rows: rows + "PATIENT_ID,UNTIL_DATE,FROM_DATE\n"),
+        "orders.csv: it is not text, and looks like a .gz": lambda clinic, name: (clinic.data / name).write_bytes(
+            gzip.compress(b"PATIENT_ID,PAUSE\n", mtime=0)
+        ),
+        "orders.csv: every row has one value more": replace("PATIENT_ID,PAUSE,REASON\n0,9001,1,\n4,9002,1,\n"),
         "orders.csv: it is empty": replace(""),
     },
     "clinical_scores.csv": {
@@ -179,7 +184,7 @@ def errors_of(tmp_path_factory):
 
 @pytest.mark.parametrize("message", [message for faults in FAULTS.values() for message in faults])
 def test_a_fault_of_a_whole_file(errors_of, message):
-    assert re.search(message, errors_of(next(messages for messages in ROUNDS if message in messages)))
+    assert re.search(message, errors_of(next(messages for messages in ROUNDS if message in messages)), re.MULTILINE)
 
 
 @pytest.mark.parametrize(

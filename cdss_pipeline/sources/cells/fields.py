@@ -10,7 +10,8 @@ from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import literal
 
 _TOTAL = r"(?i)\W*(grand |sub-? ?)?totale?s?( \pL+)?(: *\d*)?\W*"
-_OTHER_SUMMARY = r"(?i)\W*(sum|count|mean|average|median|\d+ rows?( \pL+)?)(: *\d*)?\W*"
+# These could be ids, so they mark a summary only in a row that is not well formed.
+_OTHER_SUMMARY = r"(?i)\W*((grand |sub-? ?)?totale?s?|sum|count|mean|average|median|\d+ rows?|n ?= ?\d+)([ :(].*|\W*)"
 
 
 @dataclass(frozen=True)

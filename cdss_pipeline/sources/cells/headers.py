@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells.fields import Field
-from cdss_pipeline.sources.cells.kinds import DATES, blank
+from cdss_pipeline.sources.cells.kinds import DATES, blank, trimmed
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.spelling import spelling, words
-from cdss_pipeline.warehouse.sql import Db
+from cdss_pipeline.warehouse.sql import Db, literal
 
+OTHER_HEADER = "it is a second header, with other columns. Put each table in a file of its own, in one folder."
 _DATE_WORDS = {"DATE", "DAY", "FROM", "SINCE", "START", "BEGIN", "UNTIL", "TILL", "TO", "END", "EXPIRES", "WEEKS"}
 _NO_EVENT_OF_THE_ROW = re.compile("BIRTH|^DOB$|STROKE|ONSET")
 _DATE_CELL = (
@@ -35,6 +36,19 @@ def header_fault(raw: RawTable, fields: Sequence[Field]) -> str | None:
         if near := [header for header in spare if field.lookalikes and re.search(field.lookalikes, spelling(header))]:
             return would_not_be_read(raw, near[0], field)
     return None
+
+
+def repeats_header(raw: RawTable, key: int, positions: Sequence[int]) -> str:
+    """SQL for a row of files joined end to end. If their columns differ, it raises OTHER_HEADER."""
+    names = {i: literal(raw.headers[i].strip().upper()) for i in positions if raw.headers[i] not in raw.partition}
+    if key not in names:
+        return "false"
+    same = " AND ".join(f"upper({trimmed(f'c{i}')}) = {name}" for i, name in names.items())
+    any_name = ", ".join(literal(header.strip().upper()) for header in raw.headers if header.strip())
+    # Most ids are numbers, which the first test lets through cheaply.
+    return f"""CASE WHEN coalesce(c{key} < 'A', true) THEN false
+        WHEN NOT list_contains([{any_name}], upper({trimmed(f"c{key}")})) THEN false WHEN {same} THEN true
+        ELSE error({literal(raw.name)} || ', row ' || row || ': {OTHER_HEADER}') END"""
 
 
 def would_not_be_read(raw: RawTable, header: str, field: Field) -> str:

@@ -10,7 +10,7 @@ import duckdb
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.cells.fields import Field
-from cdss_pipeline.sources.cells.headers import header_fault
+from cdss_pipeline.sources.cells.headers import OTHER_HEADER, header_fault, repeats_header
 from cdss_pipeline.sources.cells.kinds import DATES, MEASUREMENTS, typed, without_codes
 from cdss_pipeline.sources.cells.moments import ODD_DATE, is_text, moment, parse_odd_moments, require_timezone
 from cdss_pipeline.sources.raw import RawTable
@@ -112,8 +112,8 @@ class Loader:
                 cell = without_codes(cell, types[field.name], self.settings.missing_values)
             cells.append(f"{cell} AS {field.name}_raw")
         if (key := positions[fields[0]]) is not None and types[fields[0].name] == "VARCHAR":
-            # Files that were joined end to end repeat their header.
-            query += f" WHERE CASE WHEN c{key} = {literal(raw.headers[key])} THEN false ELSE true END"
+            texts = [index for index in positions.values() if index is not None and found[f"c{index}"] == "VARCHAR"]
+            query += f" WHERE NOT {repeats_header(raw, key, texts)}"
         return f"SELECT {number}::SMALLINT AS file, row, {', '.join(cells)} {query}", types
 
     @contextmanager
@@ -124,6 +124,8 @@ class Loader:
         try:
             yield
         except duckdb.Error as error:
+            if OTHER_HEADER in str(error):
+                raise CdssError(str(error).partition(": ")[2].splitlines()[0]) from None
             if not any(word in str(error).lower() for word in ("parquet", "tprotocol", "snappy", "decompress")):
                 raise
             name = raws[0].name if len(raws) == 1 else f"One of {raws[0].name} to {raws[-1].name}"

@@ -20,6 +20,7 @@ from cdss_pipeline.sources.raw import BLANKS, RawTable
 from cdss_pipeline.warehouse.sql import Db
 
 DELIMITERS = ",;\t|"
+_OTHER_FORMATS = {"\x1f": ".gz", "PK\x03\x04": ".xlsx or .zip", "PAR1": ".parquet"}
 
 
 def read_delimited(path: Path, name: str) -> RawTable:
@@ -28,6 +29,9 @@ def read_delimited(path: Path, name: str) -> RawTable:
         text, encoding = file.beginning()
     except OSError as error:
         raise CdssError(_unreadable(name, error)) from None
+    for start, suffix in _OTHER_FORMATS.items():
+        if text.startswith(start):
+            raise CdssError(f"{name}: it is not text, and looks like a {suffix} file. Give it its true ending.")
     lines = [line[:100_000] for line in islice(io.StringIO(text, newline=""), MAX_ROWS_ABOVE_HEADER + 1)]
     splits = {mark: [next(split_rows([line], mark), []) for line in lines] for mark in DELIMITERS}
     delimiter = max(splits, key=lambda mark: found.weight if (found := find_header(splits[mark])) else (0, 0))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -33,7 +34,7 @@ class Layout:
         if not some_are_whole and filled and self._has_row_names(ragged, filled):
             raise CdssError(
                 f"{self.name}: every row has one value more than the header, as when R writes row names. "
-                "Export it with row.names = FALSE, or give every column a name."
+                "Export it with row.names = FALSE, or give every column a name, even an empty last one."
             )
         usual = width if some_are_whole else max(width, min(map(len, filled.values()), default=0))
         for number, cells in filled.items():
@@ -63,9 +64,14 @@ class Layout:
         return len(values) > max(1, len(self.header.cells) // 2) and self.header.has_id(values)
 
     def _has_row_names(self, texts: Mapping[int, str], rows: Mapping[int, list[str]]) -> bool:
-        """If the last values are all blank, only the quotes tell row names from a separator that ends each row."""
-        names = {cells[0] for cells in rows.values() if cells[0].isdigit() and len(cells) == len(self.header.cells) + 1}
+        """If the last values are all blank, it may instead be a separator that ends each row."""
+        width = len(self.header.cells)
+        names = {
+            int(cells[0]) for cells in rows.values() if re.fullmatch(r"\d{1,9}", cells[0]) and len(cells) == width + 1
+        }
         if len(names) < len(rows) or any('\\"' in text for text in texts.values()):
             return False
-        quoted = all(texts[number].startswith('"') for number in rows)
-        return quoted or ("1" in names and any(cells[-1].strip() for cells in rows.values()))
+        if any(cells[-1].strip() for cells in rows.values()):
+            return min(names) <= 1 or len(rows) > 2
+        shifted = all(self.header.has_id(cells[1:]) for cells in rows.values())
+        return shifted and (max(names) < 1000 or all(texts[number].startswith('"') for number in rows))

@@ -16,11 +16,11 @@ PATIENCE = 40.0
 _FIRST_CLIENT_ERROR = 2000
 
 
-class WatchedConnection(pymysql.Connection):  # type: ignore[type-arg]
+class WatchedConnection(pymysql.Connection):
     def __init__(self, **options: Any) -> None:
         self._options = options
         self._silent_since: float | None = None
-        super().__init__(**options | {"read_timeout": PATIENCE / 2})  # For the greeting and the login.
+        super().__init__(**options, read_timeout=PATIENCE / 2)  # For the greeting and the login.
         self._read_timeout = None
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -46,14 +46,14 @@ class WatchedConnection(pymysql.Connection):  # type: ignore[type-arg]
 
     def _is_being_served(self) -> bool:
         """Asks on a second connection. A server that says it is sending, while nothing arrives, is cut off from us."""
-        briefly = dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), PATIENCE / 4)
+        briefly: dict[str, Any] = dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), PATIENCE / 4)
         try:
             with pymysql.connect(**self._options | briefly) as other, other.cursor() as cursor:
                 return bool(
                     cursor.execute(
                         """SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = %s AND COMMAND = 'Query'
                         AND COALESCE(STATE, '') NOT IN ('Writing to net', 'Sending to client')""",
-                        [self.thread_id()],
+                        [self.thread_id()],  # type: ignore[no-untyped-call]
                     )
                 )
         except pymysql.Error as error:

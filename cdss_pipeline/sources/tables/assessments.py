@@ -33,6 +33,7 @@ def load_assessments(intake: Intake, raws: Sequence[RawTable], subscales: Sequen
     for raw in raws:
         refuse_unread_dates(db, raw, fields)
 
+    intake.skip_unlabelled_totals("score_rows", "evaluation_date")
     no_score = " AND ".join(f"{score.name} IS NULL" for score in scores.values())
     db.execute(f"DELETE FROM score_rows WHERE problems IS NULL AND {no_score}")
     intake.identities.settle("score_rows")

@@ -29,6 +29,13 @@ class Intake:
             f"DELETE FROM {rows} WHERE only_id AND patient_id IN (SELECT patient_id FROM {rows} WHERE NOT only_id)"
         )
 
+    def skip_unlabelled_totals(self, rows: str, day: str) -> None:
+        """A file's last row, if it has neither an id nor a `day`."""
+        self.db.execute(
+            f"""DELETE FROM {rows} own WHERE patient_id IS NULL AND {day} IS NULL
+            AND row = (SELECT max(row) FROM {rows} WHERE file = own.file)"""
+        )
+
     def note_left_out(self, table: str, fact: str, rows: int) -> None:
         self.facts[fact] = rows
         if rows:

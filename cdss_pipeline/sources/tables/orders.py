@@ -23,9 +23,9 @@ SHORTEST_SESSION = 30
 
 PAUSE = named("PAUSE", Kind.FLAG, optional=True)
 DAYS_OFF = named("DAYS_OFF", Kind.WEEKDAYS, optional=True)
-PER_DAY = named("PROTOCOLS_PER_DAY", Kind.INTEGER, optional=True)
-PER_WEEK = named("PROTOCOLS_PER_WEEK", Kind.INTEGER, optional=True)
-SECONDS = named("SESSION_SECONDS", Kind.SECONDS, optional=True)
+PER_DAY = named("PROTOCOLS_PER_DAY", Kind.INTEGER, optional=True, like="PERDAY|DAILY")
+PER_WEEK = named("PROTOCOLS_PER_WEEK", Kind.INTEGER, optional=True, like="PERWEEK|WEEKLY")
+SECONDS = named("SESSION_SECONDS", Kind.SECONDS, optional=True, like="SECONDS|MINUTES|DURATION|LENGTH")
 KEEP = named("KEEP", Kind.PROTOCOLS, optional=True, like="^(PROTOCOL|GAME)(ID)?S?$")
 INSTRUCTIONS = (PAUSE, DAYS_OFF, PER_DAY, PER_WEEK, SECONDS, KEEP)
 _FIELDS = (PATIENT_ID, FROM, UNTIL, *INSTRUCTIONS, REASON, named("ORDERED_BY", Kind.TEXT, optional=True))

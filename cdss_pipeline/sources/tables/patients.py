@@ -47,6 +47,7 @@ def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: boo
     more = (f"{all_blank([START, END, RECOMMEND, SCORES])} AS only_id", f"{RECOMMEND.blank} AS undecided")
     intake.loader.load("patient_rows", raws, fields, row_shape(fields, _RULES, *more))
     db.execute(f"DELETE FROM patient_rows WHERE only_id AND regexp_matches(patient_id, '{_FOOTNOTE}')")
+    intake.skip_unlabelled_totals("patient_rows", "start_date")
     if not scalar(db, "SELECT count(*) FROM patient_rows"):
         raise CdssError(f"{raws[-1].name}: it lists no patients. Check that the export is complete.")
     intake.identities.forget_erased("patient_rows")
