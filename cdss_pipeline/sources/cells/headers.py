@@ -40,14 +40,16 @@ def header_fault(raw: RawTable, fields: Sequence[Field]) -> str | None:
 
 def repeats_header(raw: RawTable, key: int, positions: Sequence[int]) -> str:
     """SQL for a row of files joined end to end. If their columns differ, it raises OTHER_HEADER."""
-    names = {i: literal(raw.headers[i].strip().upper()) for i in positions if raw.headers[i] not in raw.partition}
-    if key not in names:
+    cells = {i: f"upper({trimmed(f'c{i}')})" for i in positions if raw.headers[i] not in raw.partition}
+    if key not in cells:
         return "false"
-    same = " AND ".join(f"upper({trimmed(f'c{i}')}) = {name}" for i, name in names.items())
-    any_name = ", ".join(literal(header.strip().upper()) for header in raw.headers if header.strip())
-    # Most ids are numbers, which the first test lets through cheaply.
+    names = [literal(header.strip().upper()) for header in raw.headers]
+    known = f"[{', '.join(name for name in names if name != literal(''))}]"
+    same = " AND ".join(f"{cell} = {names[i]}" for i, cell in cells.items())
+    # Most ids are numbers, which the first test lets through cheaply. One that is a column's name makes no header.
     return f"""CASE WHEN coalesce(c{key} < 'A', true) THEN false
-        WHEN NOT list_contains([{any_name}], upper({trimmed(f"c{key}")})) THEN false WHEN {same} THEN true
+        WHEN NOT list_contains({known}, {cells[key]}) THEN false
+        WHEN {same} THEN true WHEN len(list_intersect({known}, [{", ".join(cells.values())}])) < 2 THEN false
         ELSE error({literal(raw.name)} || ', row ' || row || ': {OTHER_HEADER}') END"""
 
 
