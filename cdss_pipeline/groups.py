@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from cdss_pipeline.arrays import NONE, Ints, Mask
@@ -15,6 +14,8 @@ class Groups:
     """Each result has a value for each group, in order of key."""
 
     def __init__(self, keys: Ints) -> None:
+        import pandas as pd  # Here, so that reading results does not wait for it.
+
         self.of, distinct = pd.factorize(keys, sort=True)
         self.size = len(distinct)
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from cdss_pipeline.arrays import NONE, Floats, Ints, Mask, count_before
 from cdss_pipeline.assets.session_history import session_history
@@ -35,6 +34,8 @@ class Series:
 
     def extremes(self) -> tuple[Floats, Floats]:
         """The least and the greatest value that each plan sees; NaN if it sees none."""
+        import pandas as pd  # Here, so that reading results does not wait for it.
+
         if not len(self.values):
             return self.at_end(self.values), self.at_end(self.values)
         # First those of the stretches between one plan's day and the next, and then of a pair's stretches so far.
