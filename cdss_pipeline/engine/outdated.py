@@ -76,7 +76,7 @@ def _comparable(run: Run, versions: str | None) -> list[Table]:
 def _differences(run: Run, weeks: list[date], tables: list[Table]) -> Outdated:
     scope = f"week BETWEEN DATE '{weeks[0]}' AND DATE '{weeks[-1]}' AND week IN ({dates(weeks)})"
     rows = run.db.execute(
-        f"""WITH changed AS MATERIALIZED ({changed_results(tables, "published", scope)})
+        f"""WITH changed AS MATERIALIZED ({changed_results(tables, "published", scope, run.only)})
         SELECT week, count(DISTINCT patient_id), list(DISTINCT cause ORDER BY cause) FROM (
             SELECT week, patient_id, cause FROM changed JOIN suspects USING (week, patient_id)
             UNION ALL
