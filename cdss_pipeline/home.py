@@ -109,7 +109,7 @@ class Home:
         self.check()
         if not (data := self.last_data_folder):
             if self.published.exists():
-                raise CdssError(f"{self.path} has results, but no note of their data folder. Give it with --data.")
+                raise CdssError(f"{self.path} has results, but no note of their data folder. Run `cdss run DATA` once.")
             raise CdssError(f"Nothing has run in {self.path}. Run `cdss run DATA` first, or give the right --home.")
         return data
 

@@ -18,8 +18,6 @@ from cdss_pipeline.weeks import now
 
 def main(options: Namespace) -> None:
     home, patient = Home(options.home), options.patient
-    if not home.published.exists():
-        home.require_runs()
     verify(home)
     if receipt := Erasures.of(home).receipt_for(patient):
         say(f"That patient was already erased, on {receipt.erased_at:%Y-%m-%d}.", *_out_of_reach(home))

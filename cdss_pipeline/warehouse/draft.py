@@ -109,6 +109,6 @@ def _restore_tail(old: Path, new: Path) -> None:
 def _sweep(home: Home, kept_files: list[str]) -> None:
     """Remove what a killed process, or release 0.1.0, has left."""
     unlisted = (file for file in home.kept.glob("*") if file.name not in kept_files)
-    old_work = (folder for folder in home.work.glob("*/") if not folder.name.startswith((SCRATCH_PREFIX, "scratch")))
+    old_work = (folder for folder in home.work.glob("*/") if not folder.name.startswith(SCRATCH_PREFIX))
     for leftover in (*unlisted, *old_work, *home.path.glob(DRAFTS), home.format_1_history):
         remove(leftover)

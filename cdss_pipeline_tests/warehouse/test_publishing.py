@@ -105,7 +105,8 @@ def test_an_open_notebook_neither_blocks_a_run_nor_sees_it_until_it_attaches_the
         db = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); input()
         again, attached = duckdb.connect(sys.argv[1], read_only=True), duckdb.connect()
         attached.execute(f"ATTACH '{sys.argv[1]}' AS results (READ_ONLY); USE results")
-        print(*(each.execute('SELECT count(DISTINCT week) FROM scores').fetchone()[0] for each in (db, again, attached)))"""
+        weeks = 'SELECT count(DISTINCT week) FROM scores'
+        print(*(each.execute(weeks).fetchone()[0] for each in (db, again, attached)))"""
     command = [sys.executable, "-c", notebook, published.home.published]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as reader:
         reader.stdout.readline()

@@ -58,10 +58,8 @@ def test_every_remaining_revision_reproduces_from_a_backup_and_the_erased_id_is_
     clinic.home = Home(clinic.folder / "backup")
     revised = dict(clinic.query("SELECT patient_id, count(*) FROM plan_revisions WHERE revision > 1 GROUP BY ALL"))
     assert revised == {"cai": 2, "ben": 6}
-    assert clinic.query("SELECT DISTINCT week >= '2026-02-09', planned_sessions FROM patient_weeks ORDER BY 1") == [
-        (False, 6),
-        (True, 3),
-    ]
+    sessions = clinic.query("SELECT max(planned_sessions) FROM patient_weeks GROUP BY week ORDER BY week")
+    assert sessions == [(6,)] * 5 + [(3,)] * 5
     for its_week, revision in clinic.query("SELECT DISTINCT week, revision FROM plan_revisions"):
         assert clinic.cli("reproduce", "--week", its_week, "--revision", revision) == 0
 
