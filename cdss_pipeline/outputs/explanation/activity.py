@@ -11,8 +11,8 @@ from cdss_pipeline.outputs.played import played_query
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS, SESSIONS
 
 WIDEST_RANGE = 10  # Points of adherence. A wider range than this says too little, and is shown as unknown.
-_SUMS = """count_if(due)::INTEGER AS due, count_if(due AND played)::INTEGER AS played,
-    count_if(NOT due)::INTEGER AS extra, coalesce(sum(seconds), 0)::DOUBLE AS seconds,
+_SUMS = """count(seconds) AS due, sum((due AND played)::INTEGER)::INTEGER AS played,
+    count(*) - count(seconds) AS extra, coalesce(sum(seconds), 0)::DOUBLE AS seconds,
     coalesce(sum(seconds * share), 0) AS played_seconds,
     coalesce(sum(seconds * (1 - share) * unknown::INTEGER), 0) AS unknown_seconds"""
 
@@ -58,28 +58,35 @@ class Activity:
         return math.floor(round(100 * seconds / self.seconds, 6) + 0.5)
 
 
+NOTHING = Activity()
+
+
 @dataclass(frozen=True, slots=True)
 class Fortnight:
-    last_week: Activity = Activity()
-    week_before: Activity = Activity()
+    last_week: Activity = NOTHING
+    week_before: Activity = NOTHING
     idle_days: int = 0
     """The days with a session due, within the fortnight, since the latest session played."""
 
 
 def fortnights(shown: Shown, patients: Sequence[str] | None = None) -> dict[str, Fortnight]:
     """A patient is absent if nothing was due or played."""
-    names = Activity.__slots__
-    weeks = (f"coalesce(sum({name}) FILTER (span % 2 = {back}), 0)" for back in (0, 1) for name in names)
     rows = shown.results.db.execute(
-        f"""WITH days AS (
-            SELECT span, span // 2 AS number, day, max(played_on) AS played_on, {_SUMS}
-            FROM ({_played(shown, patients)}) GROUP BY span, day
-        ), latest AS (SELECT number, max(played_on) AS last_session FROM days GROUP BY number)
-        SELECT patient_id, count_if(due > 0 AND coalesce(day > last_session, true)), {", ".join(weeks)}
-        FROM days JOIN latest USING (number) JOIN shown USING (number) GROUP BY patient_id"""
+        f"""WITH played AS MATERIALIZED ({_played(shown, patients)}),
+        weeks AS (SELECT span, max(played_on) AS last_session, {_SUMS} FROM played GROUP BY span),
+        latest AS (SELECT span // 2 AS number, max(last_session) AS last_session FROM weeks GROUP BY ALL),
+        idle AS (
+            SELECT number, count(DISTINCT day) AS idle_days FROM played JOIN latest ON number = span // 2
+            WHERE NOT played.played AND coalesce(day > last_session, true) GROUP BY number
+        )
+        SELECT patient_id, span % 2, coalesce(idle_days, 0), weeks.* EXCLUDE (span, last_session)
+        FROM weeks JOIN shown ON number = span // 2 LEFT JOIN idle USING (number)"""
     ).fetchall()
-    size = len(names)
-    return {patient: Fortnight(Activity(*sums[:size]), Activity(*sums[size:]), idle) for patient, idle, *sums in rows}
+    weeks = {(patient, back): Activity(*sums) for patient, back, _, *sums in rows}
+    return {
+        patient: Fortnight(weeks.get((patient, 0), NOTHING), weeks.get((patient, 1), NOTHING), idle)
+        for patient, idle in {row[0]: row[2] for row in rows}.items()
+    }
 
 
 def in_detail(

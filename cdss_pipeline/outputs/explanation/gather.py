@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 
 from cdss_pipeline.outputs.explanation import dose
-from cdss_pipeline.outputs.explanation.activity import Activity, Fortnight, fortnights, in_detail
+from cdss_pipeline.outputs.explanation.activity import NOTHING, Fortnight, fortnights, in_detail
 from cdss_pipeline.outputs.explanation.changes import summary, write_sentences
 from cdss_pipeline.outputs.explanation.concerns import concerns
 from cdss_pipeline.outputs.explanation.facts import Facts, facts_of
@@ -43,13 +43,11 @@ def explain(shown: Shown, patients: Sequence[str]) -> list[Explanation]:
         for protocol in e.protocols:
             protocol.proposed_before = protocol.change == "came" and protocol.protocol_id in proposed[patient]
             if did and protocol.outcome:
-                protocol.last_week = by_protocol.get((patient, protocol.protocol_id), Activity())
+                protocol.last_week = by_protocol.get((patient, protocol.protocol_id), NOTHING)
         if did:
             until = min(e.plan_start, shown.preview.day + timedelta(days=1)) if shown.preview else e.plan_start
             days = (e.plan_start - timedelta(days=back) for back in range(14, 0, -1))
-            e.recent_days = [
-                (day, by_day.get((patient, day), Activity())) for day in days if e.start_date <= day < until
-            ]
+            e.recent_days = [(day, by_day.get((patient, day), NOTHING)) for day in days if e.start_date <= day < until]
         write_scoring(e, settings_of(own.row))
         write_sentences(e)
         e.summary = summary(e)
@@ -99,7 +97,7 @@ def _protocols(own: Facts) -> list[Protocol]:
     for row in own.plan:
         each = protocol(row["protocol_id"])
         each.change, each.days, each.replaces = "came", row["days"], row["replaces"]
-        each.session_seconds = row["session_seconds"] or own.row["session_seconds"]
+        each.session_seconds = row["session_seconds"]
     for row in own.decisions:
         each = protocol(row["protocol_id"])
         each.change = "stayed" if row["outcome"] == "kept" else "went"

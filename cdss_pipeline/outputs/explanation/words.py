@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
 
 
 def long_day(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
+@lru_cache(maxsize=256)
 def short_day(day: date) -> str:
     return f"{day:%a} {day.day} {day:%b}"
 
@@ -21,6 +23,7 @@ def minutes(number: float) -> str:
     return f"{number:,.1f}".removesuffix(".0")
 
 
+@lru_cache(maxsize=256)
 def length(seconds: int) -> str:
     whole, rest = divmod(seconds, 60)
     return " ".join(f"{number} {unit}" for number, unit in ((whole, "min"), (rest, "s")) if number)

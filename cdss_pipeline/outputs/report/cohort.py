@@ -69,11 +69,11 @@ def cohort_page(shown: Shown, with_pages: Collection[str]) -> str:
 def _plans(shown: Shown) -> list[Record]:
     return shown.results.records(
         f"""WITH games AS (
-            SELECT patient_id, count(*) AS games,
-                   sum(applying * coalesce(plan.session_seconds, shown.session_seconds)) / 60 AS minutes
-            FROM ({shown.result("weekly_recommendations")}) plan JOIN shown USING (patient_id),
-                 (SELECT len([day FOR day IN days IF (day + 8 - isodow(plan_start)) % 7 <= plan_end - plan_start])
-                      AS applying)
+            SELECT patient_id, count(*) AS games, sum(applying * seconds) / 60 AS minutes FROM (
+                SELECT patient_id, plan.session_seconds AS seconds, CASE WHEN plan_end - plan_start = 6 THEN len(days)
+                    ELSE len([day FOR day IN days IF (day + 8 - isodow(plan_start)) % 7 <= plan_end - plan_start])
+                    END AS applying
+                FROM chosen_weekly_recommendations plan JOIN shown USING (week, patient_id))
             GROUP BY patient_id
         ), decisions AS (
             SELECT patient_id, count_if(outcome = 'kept')::INTEGER AS stayed,

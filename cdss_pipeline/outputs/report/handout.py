@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from textwrap import wrap
 
 from cdss_pipeline.outputs.explanation.model import Explanation
@@ -42,10 +43,15 @@ class Handout:
         total = 0.0
         for day, games in self.days.items():
             each = self.one_length(day)
-            lines = [len(wrap(name if each else f"{name} {length(seconds)}", letters)) for name, seconds in games]
+            lines = [_lines_of(name if each else f"{name} {length(seconds)}", letters) for name, seconds in games]
             listed = sum(max(lines[first : first + columns]) for first in range(0, len(lines), columns))
             total += max(listed, 3 if each else 2) + _PADDING_LINES
         return total
+
+
+@lru_cache(maxsize=1024)
+def _lines_of(text: str, letters: int) -> int:
+    return len(wrap(text, letters))
 
 
 def prescribed(shown: Shown, patients: Sequence[str]) -> dict[str, list[Record]]:
