@@ -13,7 +13,7 @@ from cdss_pipeline.warehouse.kept import kept_rows
 from cdss_pipeline.warehouse.results import Record, Results
 from cdss_pipeline.warehouse.schema import Table
 from cdss_pipeline.warehouse.sql import literal, scalar
-from cdss_pipeline.weeks import ONE_WEEK
+from cdss_pipeline.weeks import ONE_WEEK, today
 
 _NO_INPUT = 0  # Input ids begin at 1, so this one has no rows. Release 0.1.0 kept none.
 _settings = lru_cache(maxsize=64)(Settings.from_record)
@@ -66,7 +66,9 @@ class Shown:
     ) -> None:
         self.results, self.week, self.preview = results, week, preview
         self.revision, self.as_issued, self.sites, self.clinicians = revision, as_issued, sites, clinicians
-        self.by_enrolment = results.settings(week).week_anchor == "enrolment"
+        settings = results.settings(week)
+        self.by_enrolment = settings.week_anchor == "enrolment"
+        self.finished = week + ONE_WEEK <= today(settings.timezone)
         self.first_week = week - ONE_WEEK * self.by_enrolment
         self.latest_input = scalar(results.db, f"SELECT input_id FROM published_weeks WHERE week = DATE '{week}'")
         self._names: dict[int | None, Names] = {}

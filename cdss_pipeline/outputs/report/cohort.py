@@ -15,6 +15,7 @@ from cdss_pipeline.outputs.report.folder import page_name
 from cdss_pipeline.outputs.report.templates import render
 from cdss_pipeline.outputs.selection import assignments
 from cdss_pipeline.warehouse.input_tables import PATIENTS
+from cdss_pipeline.warehouse.kept import latest_input
 from cdss_pipeline.warehouse.results import Record
 
 GROUPS = {"attention": "Need attention", "planned": "With a plan", "held": "Held", "paused": "Paused"}
@@ -59,7 +60,7 @@ def cohort_page(shown: Shown, with_pages: Collection[str]) -> str:
         groups=GROUPS,
         counts=Counter(group for row in rows for group in row.groups.split()),
         choices={name: values for name, values in choices.items() if any(values)},
-        doubts=notices(shown.results, shown.week, sites=sites, clinicians=clinicians),
+        doubts=notices(shown.results, shown.week, sites=sites, clinicians=clinicians) if _doubts_apply(shown) else [],
         notices=_notices(shown, plans, {"Site": sites, "Clinician": clinicians}),
         followed=_followed(shown),
         has_every_page=len(with_pages) == len(plans),
@@ -172,6 +173,12 @@ def _notices(shown: Shown, plans: list[Record], filters: dict[str, Collection[st
     if any(plan["input_id"] is None for plan in plans):
         said.append("Release 0.1.0 kept no input, so for its plans the sessions and adherence are unknown.")
     return [" ".join(said)] if said else []
+
+
+def _doubts_apply(shown: Shown) -> bool:
+    """The open doubts are about the latest input, of which a finished week's page must not tell."""
+    latest = latest_input(shown.results.db, shown.results.home)
+    return not shown.finished or (latest is not None and latest.input_id == shown.latest_input)
 
 
 def _followed(shown: Shown) -> tuple[int, int] | None:

@@ -16,7 +16,7 @@ from cdss_pipeline.outputs.report.patients import patient_pages
 from cdss_pipeline.outputs.report.templates import PAGES
 from cdss_pipeline.warehouse.results import Results, open_results
 from cdss_pipeline.warehouse.sql import column, scalar
-from cdss_pipeline.weeks import ONE_WEEK, Weeks, today
+from cdss_pipeline.weeks import Weeks
 
 ALL_PAGES_UP_TO = 300  # Patients. A larger cohort gets the pages that are asked for.
 _PAGES_AT_ONCE = 500
@@ -76,7 +76,8 @@ def write_report(
     if request.revision is not None and not cohort:
         raise CdssError(f"No patient has a plan in revision {request.revision} of week {week}. Leave out --revision.")
 
-    folder = Folder(output_folder(out), keeping=_is_on_record(published, week, out))
+    in_the_home = out.resolve() == (published.home.reports / str(week)).resolve()
+    folder = Folder(output_folder(out), keeping=in_the_home and shown.finished)
     present, asked_for = folder.pages(), set(request.patients)
     if not request.everyone and len(cohort) > ALL_PAGES_UP_TO:
         cohort = [patient for patient in cohort if patient in asked_for or (present and page_name(patient) in present)]
@@ -97,9 +98,3 @@ def write_report(
 def refuse_the_homes_own(home: Home, out: Path) -> None:
     if out.resolve().is_relative_to(home.reports.resolve()):
         raise CdssError(f"{home.reports} holds each week's whole report, as runs wrote it. Give --out another folder.")
-
-
-def _is_on_record(published: Results, week: date, out: Path) -> bool:
-    """Whether the folder is the home's own for a week that has finished."""
-    finished = week + ONE_WEEK <= today(published.settings(week).timezone)
-    return finished and out.resolve() == (published.home.reports / str(week)).resolve()

@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -6,6 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from cdss_pipeline.outputs.report.folder import page_name
+from cdss_pipeline_tests.conftest import lacking
 from cdss_pipeline_tests.outputs.conftest import HOSTILE_ID, HOSTILE_NAME
 from cdss_pipeline_tests.outputs.report.conftest import LONG_ID, LONG_NAME
 
@@ -124,6 +126,8 @@ def test_the_summary_and_the_handout_print_on_one_sheet_and_every_sheet_has_the_
     assert_accessible(page)
     assert page.locator(".day li").first.evaluate("(item) => parseFloat(getComputedStyle(item).fontSize)") >= 16
 
+    if not shutil.which("pdftotext"):
+        lacking("Poppler is not installed, so the printed text was not read")
     visit("rises", unfolded=True)
     page.pdf(path=tmp_path / "all.pdf", format="A4")
     printed = subprocess.run(["pdftotext", tmp_path / "all.pdf", "-"], check=True, capture_output=True, text=True)

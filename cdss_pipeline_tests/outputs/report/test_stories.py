@@ -2,6 +2,9 @@
 
 import pytest
 
+from cdss_pipeline.outputs.report.folder import forget_patient
+from cdss_pipeline.outputs.report.site import write_weekly_report
+from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import day, week
 from cdss_pipeline_tests.outputs.report.conftest import explanations, words
 
@@ -124,3 +127,9 @@ def test_a_doubt_heads_the_cohort_page(clinic):
     assert clinic.write().publish(week(3), believing=False).cli("report", "--out", clinic.folder / "out") == 0
     said = words(clinic.folder / "out")
     assert said.index("Doubts about the input") < said.lower().index("patient 2:") < said.index("Need attention")
+    assert clinic.cli("report", "--week", week(2), "--out", clinic.folder / "out") == 0
+    assert "Doubts" not in words(clinic.folder / "out")
+
+    (index,) = write_weekly_report(clinic.home, Weeks.holding(week(3))).values()
+    forget_patient(clinic.home, "2")
+    assert "Patient (erased): the exclusion" in words(index.parent) and ">2</a>" not in index.read_text()
