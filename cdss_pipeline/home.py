@@ -133,16 +133,9 @@ class Home:
         """Start the home afresh. Dagster's folder, and files that are not this program's, stay."""
         with self.turn(lambda _: None):
             # The signs of use go first, or a kill would leave a home that seems to have lost its results.
-            parts = (
-                self._used_mark,
-                self.format_1_history,
-                self.reports,
-                self.published,
-                self.kept,
-                self.work,
-                self.erasures,
-            )
-            for part in (*parts, *self.notes, *self.path.glob(DRAFTS)):
+            signs = (self._used_mark, self.format_1_history, self.reports)
+            record = (self.published, self.kept, self.erasures)
+            for part in (*signs, *record, self.work, *self.notes, *self.path.glob(DRAFTS)):
                 remove(part)
             self.mark_format()
 

@@ -16,6 +16,8 @@ from cdss_pipeline_tests.clinic import RESULTS, Clinic, week
 from cdss_pipeline_tests.processes import CDSS
 
 RUNNERS = 3
+# The start of a line that a run prints, and the most seconds after it at which it is killed.
+STAGES = [("  input", 2), ("  scores", 1), ("  patient_weeks", 0.6), ("Published", None)]
 # Every revision, with the number of scores that it can still show.
 AUDIT = """SELECT week, patient_id, revision, plan_id, run_id, count(protocol_id) FROM plan_revisions LEFT JOIN (
     SELECT week, patient_id, revision, protocol_id FROM superseded_scores UNION ALL
@@ -31,6 +33,7 @@ class Soak:
         # Each run publishes one of two versions, which differ in every result of every week.
         self.versions = [Clinic(folder / name).typical() for name in "ab"]
         self.versions[1].settings["weights"] = [1, 1, 2]
+        self.versions[1].prescribe("1", 204, week(1))
         self.whole = [clinic.write().publish(week(0), week(3)).query(EVERYTHING) for clinic in self.versions]
         self.shared = Clinic(folder / "shared")
         self.kills_wanted, self.kills, self.successes, self.reads = kills, 0, 0, 0
@@ -45,7 +48,7 @@ class Soak:
         pick = random.Random(seed)
         while self.kills < self.kills_wanted and not self.stop.is_set():
             # Counted from a stage of the run, or most kills would find it waiting for its turn.
-            stage, delay = pick.choice([("Reading", 2), ("Planning", 2), ("  patient_weeks", 0.4), ("Published", None)])
+            stage, delay = pick.choice(STAGES)
             with self.start(pick.choice(self.versions)) as run:
                 said = []
                 while (line := run.stdout.readline()) and not (delay and line.startswith(stage)):
@@ -82,6 +85,7 @@ class Soak:
             finally:
                 self.stop.set()
             reader.result()
+        assert self.shared.cli("reproduce", "--revision", "1") == self.shared.cli("reproduce") == 0
         return f"{self.kills} kills, {self.successes} whole runs, {self.reads} reads: nothing torn or lost"
 
 
