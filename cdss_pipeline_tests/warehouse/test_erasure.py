@@ -23,6 +23,7 @@ def test_nothing_is_erased_for_a_mistyped_id_or_without_a_yes(published, monkeyp
     assert published.home.published.read_bytes() == before and not published.home.erasures.exists()
 
 
+@pytest.mark.slow
 def test_only_their_rows_and_mentions_go_and_the_receipt_does_not_name_them(published, monkeypatch, capsys):
     published.add("exclusions", "1", 208, reason="As for Zed-77, not Zed-778")
     published.add("exclusions", "2", "see Zed-77")

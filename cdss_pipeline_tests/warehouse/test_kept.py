@@ -78,7 +78,7 @@ def test_what_is_unchanged_is_stored_once_however_it_arrives(clinic):
     }
 
 
-@pytest.mark.parametrize("last_is_kept", [False, True])
+@pytest.mark.parametrize("last_is_kept", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_changes_say_whose_input_differs_and_from_when(clinic, last_is_kept):
     keep(clinic.typical())
     clinic.prescribe("1", 204, day(23))
@@ -120,7 +120,6 @@ def test_a_year_of_weekly_runs_takes_at_most_twice_the_space_of_its_last_input(c
             )
             with drafting(run.db, weekly):
                 keeping.keep_input(run.db, weekly, monday)
-    print(size(weekly), size(clinic.home))
     assert size(weekly) <= 2 * size(clinic.home)
     with open_results(weekly) as results:
         for name, times in (("sessions", 1), ("prescriptions", 2), ("patients", 1)):

@@ -52,6 +52,7 @@ def test_migration_keeps_every_row_and_page_and_readers_see_the_same_before_it(o
 
 
 @pytest.mark.parametrize("step", ["fill_new_columns", "replace_durably", "_sweep"])
+@pytest.mark.slow
 def test_a_migration_that_is_cut_off_loses_nothing(old, monkeypatch, step):
     before = as_read(old)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -96,6 +97,7 @@ def test_damage_is_found_though_it_has_no_checksum(old):
         migrate(old)
 
 
+@pytest.mark.slow
 def test_a_patient_can_be_erased_from_it(old):
     assert {"history.duckdb", "reports/2026-01-12/index.html"} < set(traces(old.home, "unassessed"))
     assert old.cli("erase", "unassessed", "--reason", "Consent withdrawn", "--yes") == 0

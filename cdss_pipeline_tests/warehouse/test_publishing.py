@@ -55,6 +55,7 @@ def test_a_plan_id_depends_on_the_plan_alone(clinic):
     )
 
 
+@pytest.mark.slow
 def test_a_patient_who_leaves_the_input_is_withdrawn_and_stays_in_the_audit(published):
     del published.rows["patients"][0]
     published.write().publish(week(2))
@@ -72,6 +73,7 @@ def test_a_folder_with_someone_elses_work_is_not_taken_for_a_home(clinic, capsys
     assert "a folder of its own" in capsys.readouterr().err and (clinic.home.work / "thesis").exists()
 
 
+@pytest.mark.slow
 def test_a_failure_while_publishing_leaves_the_old_record_and_the_next_run_sweeps_up(published, monkeypatch):
     before = published.home.published.read_bytes()
     published.prescribe("1", 204, week(1))
@@ -99,6 +101,7 @@ def test_a_full_disk_gives_a_plain_error_and_the_next_run_works(published, limit
     assert published.cli("run", "--week", week(3)) == 0
 
 
+@pytest.mark.slow
 def test_an_open_notebook_neither_blocks_a_run_nor_sees_it_until_it_attaches_the_file(published):
     notebook = """if True:
         import duckdb, sys
@@ -114,6 +117,7 @@ def test_an_open_notebook_neither_blocks_a_run_nor_sees_it_until_it_attaches_the
         assert reader.communicate("\n")[0] == "2 2 3\n"
 
 
+@pytest.mark.slow
 def test_a_reader_who_pairs_the_old_header_with_the_new_file_gets_the_old_results(published, tmp_path):
     """If a release of DuckDB fails this, its pin cannot move."""
     path, paired, sizes = published.home.published, tmp_path / "paired.duckdb", []

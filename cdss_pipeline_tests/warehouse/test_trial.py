@@ -90,6 +90,7 @@ def test_a_result_that_differs_fails_and_names_code_that_has_changed(published, 
     assert "2 of 3 results" in said
 
 
+@pytest.mark.slow
 def test_a_patient_who_was_held_by_a_doubt_reproduces_as_held(published):
     for row in published.rows["sessions"][:12]:
         row["DM_VALUE"] = row["SESSION_ID"] and 0.9
