@@ -37,7 +37,7 @@ def main(options: Namespace) -> None:
 
 def say_plan(e: Explanation) -> None:
     _say_wrapped(f"Patient {e.patient_id}, {e.plan_start} to {e.plan_end}", e.summary, *e.notices)
-    if e.last_week:
+    if e.last_week and e.plan_start > e.start_date:
         share = f"; adherence {e.last_week.adherence}" * bool(e.last_week.due)
         idle = not e.last_week.played + e.last_week.extra
         last = f" The last session was on {long_day(e.last_session)}." if idle and e.last_session else ""

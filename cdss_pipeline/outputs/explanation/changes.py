@@ -83,7 +83,7 @@ def _stayed(e: Explanation, protocol: Protocol) -> str:
 def _added(e: Explanation, protocol: Protocol) -> str:
     if protocol.pinned:
         return "an order keeps it in the plan"
-    if not any(other.usage for other in e.protocols) and protocol.components["ppf"] == protocol.score > 0:
+    if not any(other.usage for other in e.protocols) and protocol.components["ppf"] == (protocol.score or 0) > 0:
         return "fills a free place, as one of the best matches to the patient’s assessment"
     return "fills a free place, as one of the best scoring games on offer"
 

@@ -41,10 +41,12 @@ def to_do(e: Explanation, orders: list[Record], prescribed_off: list[date]) -> l
         steps.append(f"Still prescribed, and must be ended in RGS: {joined(to_end)}.")
     if others := [p.label for p in running_on if not (p.components or p.excluded)]:
         steps.append(f"Still prescribed, and not part of the plan; end in RGS unless meant to go on: {joined(others)}.")
-    for protocol in e.protocols:
-        if protocol.pinned and not protocol.days and e.plan:
-            why = f"it is {protocol.barred}" if protocol.barred else "more games are kept than the plan has room for"
-            steps.append(f"Review the order that keeps {protocol.label}: it is left out, because {why}.")
+    unmet = [protocol for protocol in e.protocols if protocol.pinned and not protocol.days]
+    steps += [f"Review the order that keeps {p.label}: it is left out, as it is {p.barred}." for p in unmet if p.barred]
+    if crowded := [protocol.label for protocol in unmet if not protocol.barred]:
+        steps.append(
+            f"Review the order that keeps {joined(crowded)}: the plan has no room for every game that is kept."
+        )
     return steps
 
 

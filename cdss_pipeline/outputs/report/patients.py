@@ -55,11 +55,11 @@ def _details(e: Explanation, row: Record, history: list[Record], subscales: list
 
 
 def _changes(e: Explanation, by_id: dict[int, Protocol]) -> list[Lines]:
-    """Each swap as a pair of lines, then the other changes, and what stays although it might not have."""
+    """Each swap as a pair of lines, then the other changes, and what stays for want of a substitute."""
     swaps = [(p, by_id[p.substitute]) for _, p in sorted(by_id.items()) if p.substitute is not None]
     others = [p for p in e.changes("went") if p.substitute is None]
     others += [p for p in e.changes("came") if p.replaces is None]
-    others += [p for p in e.changes("stayed") if p.pinned or p.reason]
+    others += [p for p in e.changes("stayed") if p.reason]
     alike: dict[str | None, list[Protocol]] = {}
     for protocol in others:
         alike.setdefault(protocol.sentence, []).append(protocol)

@@ -161,7 +161,8 @@ def check_plan(c, given):
     ending = " ".join(step for step in e.to_do if step.startswith("Still prescribed"))
     for key, row in c.decisions.items():
         assert (f"{key} " in ending) == (key not in c.plan and row["still_prescribed"])
-    assert not c.plan or {int(key) for key in re.findall(r"order that keeps (\d+)", to_do)} == c.pinned - set(c.plan)
+    unmet = " ".join(step for step in e.to_do if step.startswith("Review the order"))
+    assert not c.plan or {int(key) for key in re.findall(r"\d+", unmet)} == c.pinned - set(c.plan)
     clash = any(
         truth.is_off(given, e.patient_id, day) and truth.prescribed_on(given, e.patient_id, day) for day in dates
     )
