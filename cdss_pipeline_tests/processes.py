@@ -15,6 +15,8 @@ _BACKFILL = """mutation($parameters: LaunchBackfillParams!) {
     launchPartitionBackfill(backfillParams: $parameters) { __typename ... on PythonError { message } } }"""
 
 _LAUNCHED = "{ ... on LaunchRunSuccess { run { id } } ... on PythonError { message } }"
+_LOADED = """{ assetNodes { id } workspaceOrError { ... on Workspace {
+    locationEntries { locationOrLoadError { ... on PythonError { message } } } } } }"""
 LOCATION = "cdss_pipeline.definitions"
 
 
@@ -42,7 +44,9 @@ class Ui:
 
     def is_up(self):
         with suppress(requests.ConnectionError):
-            return self.graphql("{ assetNodes { id } }")["assetNodes"]
+            answer = self.graphql(_LOADED)
+            assert "message" not in str(answer["workspaceOrError"]), answer
+            return answer["assetNodes"]
         return False
 
     def runs(self):

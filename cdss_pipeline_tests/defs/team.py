@@ -21,7 +21,7 @@ def weekly_plans():
     wait()
 
 executor = dg.multiprocess_executor.configured({"max_concurrent": 2})
-defs = dg.Definitions.merge(defs, dg.Definitions(assets=[patients], jobs=[weekly_plans], executor=executor))
+defs = dg.Definitions.merge(defs(), dg.Definitions(assets=[patients], jobs=[weekly_plans], executor=executor))
 """
 
 

@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from cdss_pipeline.standalone.instance import open_instance
 from cdss_pipeline_tests.clinic import week
-from cdss_pipeline_tests.processes import running_ui, serving, wait_for
+from cdss_pipeline_tests.defs.instigators import stop_sensor
+from cdss_pipeline_tests.processes import LOCATION, running_ui, serving, wait_for
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=180_000)
 
 
 def launch_backfill(page, first, last):
@@ -28,7 +30,10 @@ def launch_backfill(page, first, last):
 
 
 def test_lineage_and_a_backfill_with_checks_for_each_week(clinic, page):
-    clinic.typical().write()
+    page.set_default_timeout(180_000)
+    clinic.typical(weeks=4).write().home.create()
+    with open_instance(clinic.home) as instance:
+        stop_sensor(instance, LOCATION, "input_changed")
     with running_ui(clinic.data, clinic.home.path) as ui:
         page.goto(f"{ui.url}/asset-groups")
         expect(page.get_by_text("metrics").first).to_be_visible()
@@ -37,9 +42,7 @@ def test_lineage_and_a_backfill_with_checks_for_each_week(clinic, page):
             expect(page.locator("foreignObject").get_by_text(asset, exact=True).first).to_be_attached()
 
         launch_backfill(page, week(0), week(3))
-        backfills = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
-        wait_for(lambda: "COMPLETED" in str(ui.graphql(backfills)), "the backfill", seconds=400)
-        assert "COMPLETED_SUCCESS" in str(ui.graphql(backfills))
+        assert ui.backfill_outcome() == "COMPLETED_SUCCESS"
         assert clinic.value(f"SELECT count(DISTINCT run_id) FROM plan_revisions WHERE week <= '{week(3)}'") == 1
         assert clinic.value(f"SELECT count(*) FROM patient_weeks WHERE week <= '{week(3)}'") == 12
 
@@ -54,6 +57,11 @@ def test_lineage_and_a_backfill_with_checks_for_each_week(clinic, page):
         selection.fill(f"[{week(0)}...{week(3)}]")
         selection.press("Enter")
         expect(page.get_by_text("Passed (4)")).to_be_visible()
+
+        before = len(ui.runs())
+        page.get_by_role("button", name="Execute all").click()
+        wait_for(lambda: len(ui.runs()) > before, "the checks' run")
+        assert ui.outcome(ui.runs()[0]["id"]) == "SUCCESS"
 
 
 def test_dagsters_own_command_serves_the_demo_from_the_checkouts_files(demo, tmp_path):
