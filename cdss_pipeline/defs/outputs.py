@@ -61,7 +61,8 @@ def staging(cohort: Cohort) -> dg.AssetsDefinition:
         run, written, problems = step.run, {}, []
         for week in weeks_to_stage(run, step.home) if run.settings.stage_plans else ():
             outcome = stage_week(run, step.home, week)
-            for line in outcome.notes if step.names_patients else ():
+            unnamed = "Staging gave a warning that names a patient. `cdss stage --dry-run` shows it."
+            for line in dict.fromkeys(note if step.names_patients else unnamed for note in outcome.notes):
                 step.context.log.warning(line)
             written[week] = outcome.counts
             problems += outcome.problems

@@ -8,7 +8,7 @@ import dagster as dg
 
 from cdss_pipeline.defs.cohort import PUBLICATION, Cohort
 from cdss_pipeline.defs.metadata import ROW_COUNT, Metadata, weekly_figures
-from cdss_pipeline.defs.run_tags import in_backfill, weeks_of
+from cdss_pipeline.defs.run_tags import in_backfill, week_tags, weeks_of
 from cdss_pipeline.defs.specs import asset_spec, code_block, spec
 from cdss_pipeline.defs.steps import Step, step
 from cdss_pipeline.engine.asset import ComputedAsset, PublicationAsset
@@ -77,9 +77,14 @@ def only_these_weeks(
 ) -> Iterator[dg.AssetMaterialization]:
     """An output would mark all the run's weeks as materialized, and no others.
 
-    Dagster fails a backfill that leaves a week unmarked, so there a week with nothing to write is marked as empty.
+    Dagster fails a backfill that leaves a week unmarked, and shows a week as failed until it is marked. In those two
+    cases a week with nothing to write is marked as empty.
     """
-    empty = [week for week in step.run.weeks if week not in written] if in_backfill(step.context.run.tags) else []
+    run, weeks = step.context.run, step.run.weeks
+    failures = dg.RunsFilter(job_name=run.job_name, tags=week_tags(weeks), statuses=[dg.DagsterRunStatus.FAILURE])
+    empty = [week for week in weeks if week not in written]
+    if empty and not (in_backfill(run.tags) or (len(weeks) == 1 and step.context.instance.get_runs(failures, limit=1))):
+        empty = []
     for week in sorted(week for week in (*written, *empty) if week >= cohort.weeks.first):
         yield dg.AssetMaterialization(
             asset.key,

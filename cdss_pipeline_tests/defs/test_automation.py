@@ -135,6 +135,7 @@ def test_the_sensor_wakes_when_a_stray_file_comes_and_when_it_goes_but_not_for_a
     assert after(200) + after(240) + after(280) == [THIS_WEEK]
 
 
+@pytest.mark.slow
 def test_the_sensor_wakes_on_accept_and_runs_the_failed_weeks_too(clinic, after):
     assert after(0) + after(40) == [THIS_WEEK]
     clinic.publish(week(0), week(2))

@@ -82,6 +82,7 @@ def test_in_weekly_running_concordance_is_materialized_for_the_week_that_has_end
     assert list(materialized(backfill, "clinician_report")) == [page.parent.name for page in pages(clinic)] == KEYS
 
 
+@pytest.mark.slow
 def test_concordance_alone_publishes_nothing(clinic, instance):
     clinic.typical().write().publish(week(1))
     result = execute(clinic, instance, ONE, "concordance")
@@ -89,7 +90,8 @@ def test_concordance_alone_publishes_nothing(clinic, instance):
     assert KEYS[1] not in materialized(result, "concordance")
 
 
-def test_the_publication_alone_is_never_of_old_input(clinic, instance):
+def test_the_publication_alone_is_never_of_old_input(clinic, instance, clock):
+    clock(week(2))
     clinic.typical().write().publish(week(2))
     first_choice = clinic.value("SELECT min(protocol_id) FROM weekly_recommendations WHERE patient_id = '1'")
     clinic.add("exclusions", "1", first_choice)
@@ -101,6 +103,8 @@ def test_the_publication_alone_is_never_of_old_input(clinic, instance):
     assert execute(clinic, instance, ONE, "published_results").success
     assert not clinic.query(f"FROM weekly_recommendations WHERE patient_id = '1' AND protocol_id = {first_choice}")
     assert not failed_weeks(clinic.home)
+    retried = execute(clinic, instance, ONE, "concordance")  # Or Dagster would go on showing the week as failed.
+    assert KEYS[1] in materialized(retried, "concordance")
 
 
 def test_findings_are_checks_of_the_inputs_and_only_errors_block(clinic, instance):
@@ -120,6 +124,7 @@ def test_definitions_load_with_broken_settings_and_the_run_says_why(clinic, inst
     assert "alpha" in failed_weeks(clinic.home)[week(2)]
 
 
+@pytest.mark.slow
 def test_a_failed_report_is_noted_but_the_week_is_published(clinic, instance):
     clinic.typical().write().home.reports.write_text("in the way")
     assert not execute(clinic, instance, ONE, "published_results", "clinician_report").success

@@ -38,6 +38,7 @@ def test_the_guides_example_merges_with_a_daily_asset_and_reads_published_rows(t
     assert north.home.published.exists() and not south.home.path.exists()
 
 
+@pytest.mark.slow
 def test_any_prefix_keeps_every_name_apart(clinic, monkeypatch):
     monkeypatch.setenv("CLINIC_DATA", str(clinic.typical().write().data))
 
@@ -79,6 +80,7 @@ def test_the_reason_for_a_failure_stays_in_the_home(clinic, monkeypatch, fault):
     assert "Secret" in (clinic.home.path / LAST_ERROR).read_text()
 
 
+@pytest.mark.slow
 def test_the_packages_own_code_location_names_no_patient_in_another_instance(clinic):
     clinic.typical(PATIENTS[:3]).write()
     with dg.DagsterInstance.ephemeral() as instance:

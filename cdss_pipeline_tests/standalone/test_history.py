@@ -118,6 +118,7 @@ def test_a_damaged_history_is_set_aside_and_the_run_goes_on(clinic, capsys, name
     assert (clinic.home.dagster / "damaged_history" / name).exists()
 
 
+@pytest.mark.slow
 def test_old_runs_shrink_and_then_go_but_each_week_keeps_its_status(clinic, monkeypatch):
     monkeypatch.setattr(pruning, "WHOLE_EVENTS", 1)
     monkeypatch.setattr(pruning, "LISTED_RUNS", 1)
