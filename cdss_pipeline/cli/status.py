@@ -10,7 +10,7 @@ from cdss_pipeline.assets.doubted_patients import doubted_patients
 from cdss_pipeline.cli.console import say, say_table
 from cdss_pipeline.cli.survey import doubts_in, open_weeks
 from cdss_pipeline.doubts.doubt import HOW_TO_ACCEPT, Doubt, told
-from cdss_pipeline.engine.attempts import failed_weeks
+from cdss_pipeline.engine.attempts import failed_outputs, failed_weeks
 from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.engine.status import WeekStatus, assess, weeks_in_force
 from cdss_pipeline.errors import CdssError
@@ -29,9 +29,11 @@ class Status:
     home: Path
     data: Path
     failures: dict[date, str]
+    failed_outputs: dict[date, str] = field(default_factory=dict)
     weeks: list[WeekStatus] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     held_by_doubt: list[Record] = field(default_factory=list)
+    staged_hazards: list[str] = field(default_factory=list)
     needs_a_person: list[str] = field(default_factory=list)
 
 
@@ -62,15 +64,17 @@ def _look(status: Status, home: Home) -> None:
         run.read_inputs().findings.raise_errors()
         status.doubts = doubts_in(run, open_weeks(run))
         status.weeks = assess(run, home, status.failures)
-    held = stored_in(home, doubted_patients, f"{in_force.sql} ORDER BY ALL")
-    status.held_by_doubt = held
+    status.held_by_doubt = held = stored_in(home, doubted_patients, f"{in_force.sql} ORDER BY ALL")
+    recent = in_force.last - RECENT
+    status.failed_outputs = {week: why for week, why in sorted(failed_outputs(home).items()) if week > recent}
     status.needs_a_person = [
         *(
             f"week {each.week} is {each.state}"
             for each in status.weeks
-            if each.state != "current"
-            and (each.week in in_force or (each.state == "failed" and each.week > in_force.last - RECENT))
+            if each.state != "current" and (each.week in in_force or (each.state == "failed" and each.week > recent))
         ),
+        *(f"the report or staging of week {week} failed" for week in status.failed_outputs),
+        *["staged rows break an exclusion or an order"] * bool(status.staged_hazards),
         *["the input is doubted"] * bool(status.doubts),
         *[f"held by a doubt: {listed(dict.fromkeys(row['patient_id'] for row in held))}"] * bool(held),
     ]
@@ -84,18 +88,26 @@ def _known_weeks(status: Status, home: Home) -> list[tuple[date, str]]:
 def _say_text(status: Status) -> None:
     say(f"{status.home}, against {status.data}")
     say_table([(each.week, each.state, each.why) for each in status.weeks])
-    for reason in dict.fromkeys(status.failures.values()):
-        weeks = consecutive(week for week, its_reason in status.failures.items() if its_reason == reason)
-        say(f"Why {listed(weeks)} failed:", *(f"  {line}" for line in reason.splitlines()))
+    _say_reasons("Why {} failed:", status.failures)
+    _say_reasons("Why the report or staging of {} failed:", status.failed_outputs)
+    say(*status.staged_hazards)
     if status.doubts:
         say("Doubted input:", *told(status.doubts), HOW_TO_ACCEPT)
-    states = {each.state for each in status.weeks}
+    advice = dict.fromkeys(each.advice for each in status.weeks if each.advice)
+    say(*advice)
+    states = {each.state for each in status.weeks if not each.advice}
     if {"outdated", "failed"} & states:
-        say("To recompute them: cdss run DATA --outdated")
+        say(f"{'After that, to recompute the others' if advice else 'To recompute them'}: cdss run DATA --outdated")
     if "missing" in states:
         say("To fill a gap: cdss run DATA --from DATE --to DATE")
     if status.needs_a_person:
         say(f"Needs a person: {'; '.join(status.needs_a_person)}.")
+
+
+def _say_reasons(heading: str, reasons: dict[date, str]) -> None:
+    for reason in dict.fromkeys(reasons.values()):
+        weeks = consecutive(week for week in reasons if reasons[week] == reason)
+        say(heading.format(listed(weeks)), *(f"  {line}" for line in reason.splitlines()))
 
 
 def _say_json(status: Status, home: Home) -> None:
@@ -111,5 +123,7 @@ def _say_json(status: Status, home: Home) -> None:
         "weeks": [each | {"failure": status.failures.get(each["week"])} for each in weeks],
         "doubts": [{name: getattr(doubt, name) for name in shown} for doubt in status.doubts],
         "held_by_doubt": status.held_by_doubt,
+        "failed_outputs": [{"week": week, "failure": why} for week, why in status.failed_outputs.items()],
+        "staged_hazards": status.staged_hazards,
     }
     say(json.dumps(content, indent=2, default=str))

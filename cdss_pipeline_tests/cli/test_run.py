@@ -48,7 +48,7 @@ def test_any_date_names_its_week_and_the_default_is_the_clinics_current_one(clin
 def test_a_failed_invariant_blocks_what_follows_and_publishes_nothing(clinic, monkeypatch, capsys):
     before = clinic.typical().write().publish(week(1)).results()
     monkeypatch.setattr(
-        scoring.score, "score", lambda *metrics, settings: sum(score.components(*metrics, settings=settings)) + 1
+        "cdss_pipeline.assets.scores.score", lambda *metrics, settings: score.score(*metrics, settings=settings) + 1
     )
     assert clinic.cli("run", "--from", week(1), "--to", week(2)) == 1
     said = capsys.readouterr().err

@@ -1,6 +1,6 @@
 """Seeded clinics in which nothing is wrong, run Monday by Monday. docs/doubts.md describes them.
 
-`python -m cdss_pipeline_tests.doubts.ordinary COHORTS` prints how often they are refused.
+`python -m cdss_pipeline_tests.doubts.ordinary in_new_homes|in_one_home COHORTS` prints how often they are refused.
 """
 
 import random
@@ -10,11 +10,15 @@ from collections import Counter
 from datetime import UTC, datetime, time
 from pathlib import Path
 
+import pyarrow as pa
 import time_machine
 
 from cdss_pipeline.assets.doubts import standing_doubts
 from cdss_pipeline.doubts.accepted import accept
 from cdss_pipeline.engine.publishing import publish
+from cdss_pipeline.engine.run import scratch_run
+from cdss_pipeline.settings import load_settings
+from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import Clinic, day, week
 from cdss_pipeline_tests.doubts.ward import PLAYED
 
@@ -73,7 +77,7 @@ class OrdinaryClinic(Clinic):
             )
         return row
 
-    def export_on(self, number):
+    def export_on(self, number, *, write=True):
         """What has arrived by that morning, after a week's corrections."""
         chance, scores = self.chance, self.rows["clinical_scores"]
         for row, _, arrives in self.to_come:
@@ -91,38 +95,55 @@ class OrdinaryClinic(Clinic):
             for row, prescribed, arrives in self.to_come
             if prescribed < number
         ]
-        return self.write()
+        return self.write() if write else self
 
 
-def outcomes(folder, size, seed, weeks=WEEKS):
-    """Counts of weeks and patient-weeks. A person accepts each doubt, so that the next week is judged on its own."""
-    clinic, counts = OrdinaryClinic(folder, size, seed), Counter()
+def in_one_home(clinic, weeks):
+    """Each Monday's doubts. A person accepts them and publishes, so that the next week is judged on its own."""
+    nobody = "SELECT '' AS patient_id"  # Doubts judge every patient, whoever is planned for.
     for number in range(1, weeks + 1):
         with (
             time_machine.travel(datetime.combine(week(number), time(6), UTC)),
             clinic.export_on(7 * number).opened(week(number), believing=False) as run,
         ):
-            nobody = "SELECT '' AS patient_id"  # Doubts judge every patient, whoever is planned for.
             run.choose(run.weeks, only=nobody)
-            doubts = standing_doubts(run)
-            counts["weeks"] += 1
-            if refusing := [doubt for doubt in doubts if doubt.refuses]:
-                counts.update(["refused", f"refused by {refusing[0].kind}"])
-            elif doubts:
-                counts["weeks with a patient held"] += 1
-            if doubts:
+            if doubts := standing_doubts(run):
                 accept(clinic.home, doubts, "ordinary life")
                 run.choose(run.weeks, only=nobody)
             publish(run, clinic.home)
+        yield doubts
+
+
+def in_new_homes(clinic, weeks):
+    """Ten times faster: the last export is read once, and cut back to what had arrived by each earlier Monday."""
+    for number in range(1, weeks + 1):
+        clinic.export_on(7 * number, write=number == weeks)
+    arrivals = [{"session_id": row["SESSION_ID"], "arrives": arrives} for row, _, arrives in clinic.to_come]
+    with scratch_run(clinic.data, load_settings(clinic.data)) as run:
+        run.read_inputs()
+        run.db.register("arrivals", pa.Table.from_pylist(arrivals))
+        for number in range(weeks, 0, -1):
+            run.today = week(number)
+            run.db.execute(
+                f"""DELETE FROM sessions WHERE session_id IN (SELECT session_id FROM arrivals WHERE arrives >= {7 * number});
+                DELETE FROM prescriptions WHERE starts >= DATE '{run.today}';
+                DELETE FROM clinical_scores WHERE evaluation_date > DATE '{run.today}'"""
+            )
+            run.choose(Weeks.holding(run.today))
+            yield standing_doubts(run)
+
+
+def survey(folder, judge, cohorts, weeks=WEEKS):
+    """Counts of weeks. Sizes run from 3 to 300 in equal ratios, so that half of the cohorts have under 30 patients."""
+    counts = Counter()
+    for seed in range(cohorts):
+        clinic = OrdinaryClinic(folder / str(seed), round(3 * 100 ** (seed / (cohorts - 1))), seed)
+        for doubts in judge(clinic, weeks):
+            outcome = "refused" if any(doubt.refuses for doubt in doubts) else "held" if doubts else "sound"
+            counts.update(["weeks", outcome, *{f"{outcome} for {d.kind}" for d in doubts if d.kind != "cohort"}])
     return counts
-
-
-def survey(folder, cohorts, weeks=WEEKS):
-    """Sizes from 3 to 300 in equal ratios, so that half of the cohorts have under 30 patients."""
-    sizes = [round(3 * 100 ** (number / (cohorts - 1))) for number in range(cohorts)]
-    return sum((outcomes(folder / str(seed), size, seed, weeks) for seed, size in enumerate(sizes)), Counter())
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print(dict(survey(Path(scratch), int(sys.argv[1]))))
+        print(dict(survey(Path(scratch), globals()[sys.argv[1]], int(sys.argv[2]))))

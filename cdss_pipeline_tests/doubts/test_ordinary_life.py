@@ -1,9 +1,17 @@
 import pytest
 
-from cdss_pipeline_tests.doubts.ordinary import survey
+from cdss_pipeline_tests.doubts.ordinary import in_new_homes, in_one_home, survey
 
 
-@pytest.mark.parametrize(("cohorts", "weeks"), [(3, 3), pytest.param(20, 10, marks=pytest.mark.slow)])
-def test_ordinary_cohorts_are_refused_in_under_one_week_in_a_hundred(tmp_path, cohorts, weeks):
-    counts = survey(tmp_path, cohorts, weeks)
+@pytest.mark.parametrize(
+    ("judge", "cohorts", "weeks"),
+    [
+        (in_new_homes, 3, 5),
+        pytest.param(in_new_homes, 40, 10, marks=pytest.mark.slow),
+        pytest.param(in_one_home, 4, 10, marks=pytest.mark.slow),
+    ],
+)
+def test_ordinary_cohorts_are_refused_in_under_one_week_in_a_hundred(tmp_path, judge, cohorts, weeks):
+    counts = survey(tmp_path, judge, cohorts, weeks)
     assert counts["weeks"] == cohorts * weeks and counts["refused"] < counts["weeks"] / 100, counts
+    assert not counts["held for past"]
