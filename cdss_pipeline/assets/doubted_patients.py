@@ -21,8 +21,7 @@ from cdss_pipeline.warehouse.schema import PLAN_KEY, Column
 def doubted_patients(context: Context) -> str:
     """A doubt about a patient or their site holds them in every week that it concerns."""
     return f"""
-        SELECT week, patient_key, min(seen) || CASE WHEN count(*) > 1 THEN ' (and ' || count(*) - 1 || ' more)' ELSE '' END
-            AS reason
+        SELECT week, patient_key, concat(min(seen), ' (and ' || nullif(count(*) - 1, 0) || ' more)') AS reason
         FROM ({concerned(context, "doubts")}) JOIN patient_keys USING (patient_id)
         JOIN due_patients USING (week, patient_key) GROUP BY week, patient_key"""
 

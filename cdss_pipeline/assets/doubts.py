@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -16,13 +17,15 @@ from cdss_pipeline.doubts.plausible import implausible_rows
 from cdss_pipeline.engine.asset import whole_asset
 from cdss_pipeline.engine.checks import Check, CheckResult
 from cdss_pipeline.engine.context import Context
-from cdss_pipeline.engine.run import Run
 from cdss_pipeline.warehouse import input_tables as inputs
 from cdss_pipeline.warehouse.doubt_tables import ACCEPTANCES, OPEN_DOUBTS
 from cdss_pipeline.warehouse.revisions import synchronise
 from cdss_pipeline.warehouse.schema import Column
 from cdss_pipeline.warehouse.sql import Db, scalar
 from cdss_pipeline.weeks import now
+
+if TYPE_CHECKING:
+    from cdss_pipeline.engine.run import Run
 
 RULES: Sequence[Callable[[Context], Iterable[Doubt]]] = (
     shrunk_past,
@@ -58,7 +61,8 @@ def doubts(context: Context) -> pa.Table:
     context.db.execute(
         f"""CREATE OR REPLACE TEMP TABLE enrolled AS
         SELECT week, patient_key, patient_id, site, plan.start_date, plan_start
-        FROM ({scheduled(context, "patients")}) plan JOIN patients USING (patient_key) JOIN patient_keys USING (patient_key)"""
+        FROM ({scheduled(context, "patients")}) plan
+        JOIN patients USING (patient_key) JOIN patient_keys USING (patient_key)"""
     )
     accepted = Accepted(context.home)
     found = accepted.marked(doubt for rule in RULES for doubt in rule(context))
@@ -75,7 +79,7 @@ def standing(rows: pa.Table) -> list[Doubt]:
     return [Doubt(**row) for row in rows.to_pylist() if not row["accepted"]]
 
 
-def standing_doubts(run: Run) -> list[Doubt]:
+def standing_doubts(run: "Run") -> list[Doubt]:
     """Those of the run's weeks that are not accepted, whether or not they refuse it."""
     if doubts not in run.results:
         run.check(doubts)

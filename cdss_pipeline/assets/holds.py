@@ -57,7 +57,8 @@ def holds(context: Context) -> str:
                         WHEN rejection IS NOT NULL THEN 'a row was rejected: ' || rejection
                         WHEN doubt IS NOT NULL THEN 'the input is doubted: ' || doubt
                         WHEN len(excluded) = {allowed} THEN 'every protocol is excluded'
-                        WHEN len(excluded) + resting = {allowed} THEN 'every available protocol rests, having been stopped'
+                        WHEN len(excluded) + resting = {allowed}
+                            THEN 'every available protocol rests, having been stopped'
                         WHEN deficits IS NULL THEN 'no clinical scores yet'
                         WHEN list_count(deficits) < (SELECT least(count(*), 2) FROM subscales)
                             THEN 'only one mapped subscale is measured yet, and a fit needs two'
@@ -65,7 +66,8 @@ def holds(context: Context) -> str:
                    END AS reason
             FROM due_patients JOIN weekly_doses USING (week, patient_key)
             LEFT JOIN rejections USING (week, patient_key) LEFT JOIN rests USING (week, patient_key)
-            LEFT JOIN (SELECT week, patient_key, reason AS doubt FROM doubted_patients) USING (week, patient_key)
+            LEFT JOIN (SELECT week, patient_key, reason AS doubt FROM doubted_patients)
+                USING (week, patient_key)
         )
         FROM judged WHERE reason IS NOT NULL ORDER BY patient_key, week"""
 

@@ -16,6 +16,7 @@ from cdss_pipeline.engine.status import WeekStatus, assess, weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import listed
+from cdss_pipeline.outputs.staging.hazards import staged_hazards
 from cdss_pipeline.settings import load_settings
 from cdss_pipeline.warehouse.doubt_tables import stored_in
 from cdss_pipeline.warehouse.results import Record, published_weeks
@@ -63,6 +64,7 @@ def _look(status: Status, home: Home) -> None:
     with scratch_run(status.data, settings, home) as run:
         run.read_inputs().findings.raise_errors()
         status.doubts = doubts_in(run, open_weeks(run))
+        status.staged_hazards = staged_hazards(run)
         status.weeks = assess(run, home, status.failures)
     status.held_by_doubt = held = stored_in(home, doubted_patients, f"{in_force.sql} ORDER BY ALL")
     recent = in_force.last - RECENT

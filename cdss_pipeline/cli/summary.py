@@ -46,7 +46,8 @@ def _totals(published: Results, weeks: Weeks) -> Iterator[str]:
         FROM patient_weeks WHERE {weeks.sql}"""
     )
     plans = f" ({counted(total['plans'], 'plan')})" if len(weeks) > 1 else ""
-    yield f"Published {weeks}: {counted(total['patients'], 'patient')} planned{plans}, {counted(total['swaps'], 'swap')}."
+    patients, swaps = counted(total["patients"], "patient"), counted(total["swaps"], "swap")
+    yield f"Published {weeks}: {patients} planned{plans}, {swaps}."
     if total["next_due"]:
         yield f"Plans that start on {total['next_due']} or later wait for their day."
     elif not total["due"]:
@@ -74,7 +75,7 @@ def _revised(published: Results, weeks: Weeks, run_id: str) -> Iterator[str]:
         f"""SELECT CASE WHEN plan_id IS NULL AND earlier IS NULL THEN 'Still no plan, other details'
                     WHEN plan_id = earlier THEN 'Same plan, other scores'
                     WHEN plan_id IS NULL THEN 'Plan withdrawn'
-                    WHEN earlier IS NULL THEN 'Has a plan at last, review it'
+                    WHEN earlier IS NULL THEN 'Plan added, review it'
                     ELSE 'Plan changed, review again' END AS change,
                list(DISTINCT patient_id ORDER BY patient_id) AS patients
         FROM (SELECT *, lag(plan_id) OVER (PARTITION BY week, patient_id ORDER BY revision) AS earlier
@@ -88,7 +89,8 @@ def _revised(published: Results, weeks: Weeks, run_id: str) -> Iterator[str]:
 def _grouped(published: Results, weeks: Weeks, cause: str, condition: str = "true") -> list[tuple[str, str]]:
     """Each value of `cause` in `patient_weeks`, with whom it is about and when."""
     rows = published.records(
-        f"""SELECT cause, list(DISTINCT patient_id ORDER BY patient_id) AS patients, min(week) AS first, max(week) AS last
+        f"""SELECT cause, list(DISTINCT patient_id ORDER BY patient_id) AS patients,
+               min(week) AS first, max(week) AS last
         FROM (SELECT week, patient_id, {cause} AS cause FROM patient_weeks WHERE {weeks.sql} AND {condition})
         GROUP BY cause ORDER BY last DESC, len(patients) DESC, cause"""
     )

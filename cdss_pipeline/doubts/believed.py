@@ -50,7 +50,7 @@ class Believed:
                     self._db,
                     self._home,
                     table,
-                    f"""SELECT patient_id, believed_input_id AS input_id
+                    """SELECT patient_id, believed_input_id AS input_id
                     FROM unresolved SEMI JOIN planned_patients USING (patient_id) WHERE input_table = 'patients'""",
                 ),
             ]
@@ -58,7 +58,8 @@ class Believed:
 
     def input_ids(self, table: Table, patients: str) -> str:
         """A query that adds to `patients` the `input_id` in which their rows of a table were last believed."""
-        return f"""SELECT patients.*, coalesce(still_believed, {self.latest.input_id if self.latest else "NULL"}) AS input_id
+        latest = self.latest.input_id if self.latest else "NULL"
+        return f"""SELECT patients.*, coalesce(still_believed, {latest}) AS input_id
             FROM {patients} patients LEFT JOIN (
                 SELECT patient_id, min(believed_input_id) AS still_believed
                 FROM unresolved WHERE input_table IN ('{table.name}', 'patients') GROUP BY ALL

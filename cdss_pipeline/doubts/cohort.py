@@ -18,10 +18,11 @@ def concerned(context: Context, doubts: str) -> str:
 
 
 def many_patients_lost(context: Context) -> Iterator[Doubt]:
-    """Reads `enrolled` and `raised`. It gives a doubt for each patient, so that accepting these does not accept the next one."""
+    """Reads `enrolled` and `raised`. Each patient is a doubt, so that accepting these does not accept the next."""
     lost = context.db.execute(
         f"""WITH weeks AS ({context.mondays}), concerned AS ({concerned(context, "raised")}), rejections AS (
-            SELECT *, 'a row was rejected: ' || {DESCRIBED} AS cause, concat_ws(' ', 'rejected', "column", value) AS subject
+            SELECT *, 'a row was rejected: ' || {DESCRIBED} AS cause,
+                   concat_ws(' ', 'rejected', "column", value) AS subject
             FROM rejected_rows WHERE input_table <> 'sessions'
         ), lost AS (
             SELECT week, patient_id, input_table, subject, cause, false AS unlisted
@@ -35,7 +36,8 @@ def many_patients_lost(context: Context) -> Iterator[Doubt]:
         ), sizes AS (
             SELECT week, count(DISTINCT patient_id) + count(*) - count(patient_id) AS patients,
                    count(*) - count(patient_id) AS nameless,
-                   count(*) FILTER (unlisted) + (SELECT count(*) FROM enrolled WHERE enrolled.week = lost.week) AS cohort
+                   count(*) FILTER (unlisted)
+                       + (SELECT count(*) FROM enrolled WHERE enrolled.week = lost.week) AS cohort
             FROM lost GROUP BY week
         )
         SELECT week, patient_id, input_table, subject, min(cause), patients, nameless, cohort
@@ -52,5 +54,5 @@ def many_patients_lost(context: Context) -> Iterator[Doubt]:
                 size=0 if patient else nameless,
                 seen=cause or f"held or lost by a doubt about {table}",
                 advice=f"Doubts and rejected rows hold or lose {patients:,} of the {cohort:,} patients, which is too "
-                "many to go on without them. The export is probably faulty as a whole. Correct it.",
+                "many to go on without them. One fault of the export is probably behind them all. Correct it.",
             )

@@ -24,11 +24,11 @@ def missing_patients(context: Context) -> Iterator[Doubt]:
     context.db.execute(
         f"""CREATE OR REPLACE TEMP TABLE covered AS
         SELECT {day} - start_date AS days_enrolled,
-               patient_key IN (SELECT DISTINCT patient_key FROM sessions UNION SELECT DISTINCT patient_key FROM prescriptions)
-                   AS treated,
+               patient_key IN (SELECT DISTINCT patient_key FROM sessions
+                               UNION SELECT DISTINCT patient_key FROM prescriptions) AS treated,
                patient_key IN (SELECT patient_key FROM clinical_scores) AS assessed,
-               patient_key IN (SELECT patient_key FROM clinical_scores WHERE coalesce(evaluation_date <= {day} - 7, true))
-                   AS was_assessed,
+               patient_key IN (SELECT patient_key FROM clinical_scores
+                               WHERE coalesce(evaluation_date <= {day} - 7, true)) AS was_assessed,
                patient_key IN (SELECT patient_key FROM orders WHERE {PAUSES}) AS was_paused
         FROM patients SEMI JOIN enrolled USING (patient_key)"""
     )
@@ -44,7 +44,7 @@ def missing_patients(context: Context) -> Iterator[Doubt]:
                 subject="most patients have rows",
                 size=without / begun,
                 seen=f"{without:,} of the {begun:,} patients enrolled for {days} days or more have no {noun} at all",
-                advice=f"The export of {table} is probably cut short, or its ids are not the patients'. Export it again.",
+                advice=f"The export of {table} is probably cut short, or has other patient ids. Export it again.",
             )
 
 
@@ -61,7 +61,8 @@ def late_export(context: Context) -> Iterator[Doubt]:
             input_table="sessions",
             subject="the export begins late",
             size=(begins - date(1970, 1, 1)).days,
-            seen=f"the sessions begin around {begins}, two weeks or more after {earlier:,} of their {patients:,} patients did",
+            seen=f"the sessions begin around {begins}, two weeks or more after {earlier:,} "
+            f"of their {patients:,} patients did",
             advice="The export probably holds only recent days. Export every session since each patient's START_DATE.",
         )
 
@@ -78,7 +79,7 @@ def future_assessments(context: Context) -> Iterator[Doubt]:
             input_table="clinical_scores",
             subject="assessments are not after today",
             size=later / assessments,
-            seen=f"{later:,} of the {assessments:,} assessments in clinical_scores are dated after today, {context.today}",
+            seen=f"{later:,} of the {assessments:,} assessments in clinical_scores are dated after today",
             advice="EVALUATION_DATE probably has the wrong year, or days and months swapped. Correct it, set "
             "date_order in cdss.yaml, or correct this machine's clock.",
         )

@@ -20,11 +20,12 @@ def gone_whitelist(context: Context, believed: Believed) -> Iterator[Doubt]:
         WHERE NOT allowed ORDER BY ALL""",
     )
     if believed.latest.has_whitelist if believed.latest else barred:
+        freed = f"protocols {listed(barred)}" if barred else "any new protocol"
         yield Doubt(
             kind="past",
             input_table=PROTOCOLS.name,
             subject="the whitelist is gone",
-            seen=f"the whitelist is gone, so {f'protocols {listed(barred)}' if barred else 'any new protocol'} could be proposed",
+            seen=f"the whitelist is gone, so {freed} could be proposed",
             advice="protocol_whitelist.yaml was probably moved or renamed. Restore it.",
         )
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from cdss_pipeline.doubts.doubt import Doubt
 from cdss_pipeline.engine.context import Context
-from cdss_pipeline.messages import listed
+from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.warehouse.sql import column, dates
 from cdss_pipeline.weeks import monday_of
 
@@ -28,8 +28,8 @@ def stopped_feeds(context: Context) -> Iterator[Doubt]:
         if context.settings.week_anchor == "enrolment":
             when = f"in the last {days} days that their plans read"
         seen = (
-            f"its {patients:,} patients have {later:,} patient-days with a session {when}, against {earlier:,} on the "
-            "same weekdays of the last week that has any"
+            f"{counted(later, 'patient-day')} with a session {when} among {counted(patients, 'patient')}, against "
+            f"{earlier:,} on the same weekdays of the last week that has any"
         )
         doubt = Doubt(kind="feed", input_table="sessions", subject=str(week), week=week, seen=seen, advice=_ADVICE)
         groups = [other for its_week, other, *_ in stopped if its_week == week]

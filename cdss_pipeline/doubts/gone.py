@@ -73,15 +73,16 @@ def _gone(
     columns = ", ".join(("patient_id", *names))
     equal = " AND ".join(f"now.{name} IS NOT DISTINCT FROM was.{name}" for name in content)
     return f"""
-        WITH was AS (SELECT DISTINCT {columns} FROM {believed.listed(table)} SEMI JOIN planned_patients USING (patient_id)),
-        present AS (SELECT {columns} FROM ({table.readable()})),
+        WITH was AS (
+            SELECT DISTINCT {columns} FROM {believed.listed(table)} SEMI JOIN planned_patients USING (patient_id)
+        ), present AS (SELECT {columns} FROM ({table.readable()})),
         now AS (SELECT *, false AS edited FROM present UNION ALL SELECT *, true FROM (FROM present EXCEPT FROM was))
         SELECT patient_id, to_json({{{", ".join(f"'{name}': {name}" for name in names)}}}), {named_by}
         FROM was WHERE {wanted} AND NOT EXISTS (
             FROM now WHERE now.patient_id = was.patient_id
                 AND coalesce(now.from_date, '-infinity') <= coalesce(was.from_date, '-infinity')
-                AND CASE WHEN edited THEN {alike}
-                         ELSE {equal} AND coalesce(now.until_date, 'infinity') >= coalesce(was.until_date, 'infinity') END
+                AND CASE WHEN edited THEN {alike} AND coalesce(now.until_date >= was.from_date, true)
+                         ELSE {equal} AND coalesce(now.until_date >= was.until_date, now.until_date IS NULL) END
         ) ORDER BY 1, 3, 2"""
 
 

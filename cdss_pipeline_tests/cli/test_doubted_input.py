@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.doubts.ward import change, fill, sessions
 
@@ -40,6 +42,7 @@ def test_a_vanished_exclusion(clinic, clock, capsys):
     assert said(clinic.publish(week(3), believing=False), capsys, "status", "--check")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_refusal_tells_every_doubt_and_status_tells_why(clinic, clock, capsys):
     clock(week(3))
     change(sessions(fill(clinic, weeks=2)), ADHERENCE=3)

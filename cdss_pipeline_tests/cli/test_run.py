@@ -36,6 +36,7 @@ def test_all_is_one_recorded_run_and_the_summary_tells_the_truth(clinic, capsys)
     assert run.is_success and clinic.query("SELECT DISTINCT run_id FROM plan_revisions") == [(run.run_id,)]
 
 
+@pytest.mark.slow
 def test_any_date_names_its_week_and_the_default_is_the_clinics_current_one(clinic, clock, capsys):
     clinic.settings["timezone"] = "Pacific/Honolulu"
     clock(week(3))  # 06:00 UTC on Monday is still Sunday there.
@@ -67,6 +68,7 @@ def test_a_failed_invariant_blocks_what_follows_and_publishes_nothing(clinic, mo
 
 def test_status_and_outdated(clinic, clock, capsys):
     clock(week(4))
+    clinic.settings["closed_weeks"] = [week(3)]
     clinic.typical().write().publish(week(0), week(3))
     clinic.prescribe("1", 201, day(22))  # Later sessions outdate nothing.
     assert statuses(clinic.write(), capsys) == ["current"] * 4 + ["missing"]

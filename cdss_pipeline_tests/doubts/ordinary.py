@@ -125,7 +125,8 @@ def in_new_homes(clinic, weeks):
         for number in range(weeks, 0, -1):
             run.today = week(number)
             run.db.execute(
-                f"""DELETE FROM sessions WHERE session_id IN (SELECT session_id FROM arrivals WHERE arrives >= {7 * number});
+                f"""DELETE FROM sessions
+                WHERE session_id IN (SELECT session_id FROM arrivals WHERE arrives >= {7 * number});
                 DELETE FROM prescriptions WHERE starts >= DATE '{run.today}';
                 DELETE FROM clinical_scores WHERE evaluation_date > DATE '{run.today}'"""
             )

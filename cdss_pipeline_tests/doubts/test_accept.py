@@ -3,12 +3,14 @@ import tarfile
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
+
 from cdss_pipeline.assets.doubts import standing_doubts
 from cdss_pipeline.doubts.notices import notices
 from cdss_pipeline.warehouse.doubt_tables import accepted_mark
 from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import now
-from cdss_pipeline_tests.clinic import day, week
+from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.doubts.ward import change, drop, fill, held, raised, sessions, unplay, whom
 
 
@@ -35,6 +37,7 @@ def test_a_lasting_fact_is_accepted_once_and_its_return_is_new(clinic):
     assert [doubt.week for doubt in raised(clinic, week(1), week(6))] == [week(6)]
 
 
+@pytest.mark.slow
 def test_an_accepted_loss_may_not_grow_and_does_not_cover_the_next(clinic):
     fill(clinic).write().publish(week(3))
     drop(clinic, "sessions", sessions(clinic, "abc", range(1, 6)))
@@ -47,6 +50,7 @@ def test_an_accepted_loss_may_not_grow_and_does_not_cover_the_next(clinic):
     assert whom(raised(clinic, week(3))) == {(kind, patient) for kind in ("past", "cohort") for patient in "abc"}
 
 
+@pytest.mark.slow
 def test_accepted_rejections_still_hold_their_patients_and_one_more_refuses_again(clinic):
     change(fill(clinic).rows["clinical_scores"][:3], VAS=11)
     accept(clinic, "--week", week(2))
@@ -55,6 +59,7 @@ def test_accepted_rejections_still_hold_their_patients_and_one_more_refuses_agai
     assert whom(raised(clinic, week(3))) == {("cohort", "d")}
 
 
+@pytest.mark.slow
 def test_the_cohort_page_is_told_of_its_own_patients_until_the_doubt_is_accepted(clinic):
     fill(fill(clinic, "abc", site="north"), "defghijklmnopqrstuvw", site="south").write().publish(week(2))
     unplay(sessions(clinic, "abc", range(19, 21)) + sessions(clinic, "abc", [18]))

@@ -13,7 +13,8 @@ def test_only_the_weeks_that_read_a_stopped_feed_are_doubted_however_long_ago_it
     fill(clinic, weeks=2).prescribe("a", 201, day(0))["SESSION_DATE"] = "2096-01-05"
     assert [doubt.week for doubt in raised(clinic, week(0), week(4))] == [week(3), week(4)]
     (doubt,) = raised(clinic, week(9))
-    assert doubt.refuses and f"0 patient-days with a session from {day(56)} to {day(62)}, against 42" in doubt.seen
+    assert doubt.refuses
+    assert f"0 patient-days with a session from {day(56)} to {day(62)} among 6 patients, against 42" in doubt.seen
 
 
 def test_a_closed_week_excuses_the_plans_that_read_it(clinic):

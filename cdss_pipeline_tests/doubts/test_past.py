@@ -42,6 +42,8 @@ def of(clinic, table, patient):
 def test_each_kind_of_loss_is_a_doubt_about_its_patient(used):
     drop(used, "exclusions", of(used, "exclusions", "a")[1:])
     of(used, "exclusions", "b")[1]["FROM_DATE"] = day(11)
+    drop(used, "exclusions", of(used, "exclusions", "c")[1:])
+    of(used, "exclusions", "c")[0]["UNTIL_DATE"] = day(4)
     drop(used, "orders", of(used, "orders", "a")[1:])
     of(used, "orders", "b")[0]["FROM_DATE"] = day(1)
     of(used, "orders", "c")[1]["SESSION_SECONDS"] = None
@@ -54,7 +56,7 @@ def test_each_kind_of_loss_is_a_doubt_about_its_patient(used):
     found = [(doubt.input_table, doubt.patient_id) for doubt in raised(used, week(3)) if doubt.kind == "past"]
     expected = {
         "patients": "i",
-        "exclusions": "ab",
+        "exclusions": "abc",
         "orders": "abc",
         "sessions": "ef",
         "prescriptions": "gh",
@@ -85,6 +87,7 @@ def test_a_patient_whose_enrolment_has_ended_may_go(used):
     assert "past" not in {doubt.kind for doubt in raised(used, week(12))}
 
 
+@pytest.mark.slow
 def test_another_timezone_moves_no_session_out_of_sight(clinic):
     change(sessions(fill(clinic)), SESSION_DATE=lambda row: row["SESSION_DATE"] + "Z")
     clinic.write().publish(week(2)).settings["timezone"] = "Europe/Madrid"
@@ -107,6 +110,7 @@ def test_a_loss_throughout_a_table_refuses_the_run(used, spoil, seen):
     assert doubt.refuses and seen in doubt.seen
 
 
+@pytest.mark.slow
 def test_an_export_of_the_latest_days_is_noticed_though_each_day_loses_little(clinic):
     fill(clinic, "abc", weeks=6)
     drop(clinic, "sessions", sessions(clinic, days=range(13)))
