@@ -49,7 +49,8 @@ def holds(context: Context) -> str:
             WHERE input_table <> 'sessions' AND coalesce(affects_from <= plan_start, true) GROUP BY week, patient_key
         ), rests AS (
             SELECT week, patient_key, count(*) AS resting
-            FROM stopped_protocols JOIN due_patients USING (week, patient_key) JOIN weekly_doses USING (week, patient_key)
+            FROM stopped_protocols JOIN due_patients USING (week, patient_key)
+            JOIN weekly_doses USING (week, patient_key)
             WHERE resting AND protocol_id NOT IN excluded AND protocol_id NOT IN pinned GROUP BY ALL
         ), judged AS (
             SELECT week, patient_key, protocols = 0 AND days_off <> [] AS paused,

@@ -115,12 +115,14 @@ def in_one_home(clinic, weeks):
 
 
 def in_new_homes(clinic, weeks):
-    """Ten times faster: the last export is read once, and cut back to what had arrived by each earlier Monday."""
+    """Several times faster: the last export is read once, and cut back to what had arrived by each earlier Monday."""
     for number in range(1, weeks + 1):
         clinic.export_on(7 * number, write=number == weeks)
     arrivals = [{"session_id": row["SESSION_ID"], "arrives": arrives} for row, _, arrives in clinic.to_come]
     with scratch_run(clinic.data, load_settings(clinic.data)) as run:
         run.read_inputs()
+        for view in ("sessions", "prescriptions"):
+            run.db.execute(f"CREATE TABLE copied AS FROM {view}; DROP VIEW {view}; ALTER TABLE copied RENAME TO {view}")
         run.db.register("arrivals", pa.Table.from_pylist(arrivals))
         for number in range(weeks, 0, -1):
             run.today = week(number)
