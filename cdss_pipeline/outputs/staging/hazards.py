@@ -72,7 +72,11 @@ def _as_table(rows: Mapping[str, Sequence[Row]]) -> pa.Table:
 def _faults(run: Run) -> str:
     today = f"DATE '{run.today}'"
     amended = list(run.settings.for_week(monday_of(run.today)).allowed_protocols or ())
-    latest = "(coalesce(from_date, DATE '0001-01-01'), place)"
+
+    def winner(number: str) -> str:
+        return f"""first(CASE WHEN lasts THEN {number} END ORDER BY from_date DESC NULLS LAST, place DESC)
+            FILTER ({number} IS NOT NULL)"""
+
     return f"""
         WITH prescribed AS (  -- Once a row is approved, it is the prescription made from it that counts.
             SELECT row_id, max((ends - INTERVAL 86399 SECOND)::DATE) AS prescribed_until,
@@ -92,12 +96,13 @@ def _faults(run: Run) -> str:
             FROM (SELECT *, until - unnest(range(until - greatest(first_day, {today} - 6) + 1))::INTEGER AS day
                   FROM live SEMI JOIN orders USING (patient_key))
             GROUP BY patient_key, day
-        ), ordered AS (
-            SELECT days.*, bool_or(pause) AS paused, bool_or(isodow(day) - 1 IN days_off) AS day_off,
-                   arg_max(protocols_per_day, {latest}) AS per_day, arg_max(protocols_per_week, {latest}) AS per_week,
-                   arg_max(session_seconds, {latest}) AS seconds, flatten(list(keep)) AS kept
-            FROM days JOIN orders USING (patient_key)
-            WHERE coalesce(from_date <= day, true) AND coalesce(until_date >= greatest(day, {today}), true)
+        ), ordered AS (  -- An order that has run out cannot be broken any more, but on its days it still won.
+            SELECT days.*, bool_or(pause AND lasts) AS paused,
+                   bool_or(isodow(day) - 1 IN days_off AND lasts) AS day_off,
+                   {winner("protocols_per_day")} AS per_day, {winner("protocols_per_week")} AS per_week,
+                   {winner("session_seconds")} AS seconds, flatten(list(keep) FILTER (lasts)) AS kept
+            FROM days JOIN (SELECT *, coalesce(until_date >= {today}, true) AS lasts FROM orders) USING (patient_key)
+            WHERE coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
             GROUP BY ALL
         ), missing AS (  -- A kept game that may be given, while one that is not kept has a place.
             SELECT patient_key, protocol_id

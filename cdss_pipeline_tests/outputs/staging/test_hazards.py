@@ -3,7 +3,7 @@
 from cdss_pipeline_tests.clinic import day, week
 
 
-def test_each_is_named_until_it_is_resolved(trial, capsys):
+def test_each_is_named_until_it_is_resolved(trial, clock, capsys):
     trial = trial(11)
     clinic = trial.clinic
     trial.stage()
@@ -17,6 +17,8 @@ def test_each_is_named_until_it_is_resolved(trial, capsys):
     clinic.add("orders", "6", session_seconds=120)
     clinic.add("orders", "7", keep=unplanned)
     # These are obeyed, or are for other days.
+    clinic.add("orders", "9", protocols_per_day=1)
+    clinic.add("orders", "9", day(21), day(23), protocols_per_day=2)
     clinic.add("exclusions", "8", trial.planned(8)[0], week(4))
     clinic.add("orders", "9", day(24), pause=1)
     clinic.add("orders", "10", session_seconds=120)
@@ -49,5 +51,6 @@ def test_each_is_named_until_it_is_resolved(trial, capsys):
     trial.delete(3, "WEEKDAY = 'TUESDAY'")
     trial.edit(6, "SESSION_DURATION = 100")
     trial.add(7, unplanned)
+    clock(day(24))
     trial.stage()
     assert clinic.cli("status", "--check") == 0
