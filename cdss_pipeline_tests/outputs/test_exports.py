@@ -10,7 +10,7 @@ import pytest
 import time_machine
 from fhir.resources.R4B.careplan import CarePlan
 
-from cdss_pipeline.outputs.exports import files, workbook
+from cdss_pipeline.outputs.exports import files, formats, workbook
 from cdss_pipeline_tests.clinic import Clinic, day, week
 
 AWKWARD_NAMES = ["=1+1</script>'\"&", "<r>a & b</r>", "_x0041_ \ufffe \uffff 🙂", "http://a.example " + "x" * 40_000]
@@ -65,7 +65,8 @@ def read(path):
     return pd.read_csv(path, dtype={"patient_id": str, "PATIENT_ID": str})
 
 
-def test_the_three_table_formats_hold_the_same_privately_with_no_list_or_formula(study, export, tmp_path):
+def test_the_three_table_formats_agree_and_are_private_flat_and_inert(study, export, tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "PATIENT_WEEKS_AT_ONCE", 2)
     tmp_path.chmod(0o777)
     (tmp_path / "scores.csv").touch(0o666)
     for form in ("csv", "parquet", "xlsx"):

@@ -8,7 +8,7 @@ PROTOCOL_SYSTEM = "urn:cdss-pipeline:protocol"
 
 
 def care_plans(patient_system: str) -> str:
-    """A query for each plan's JSON.
+    """A query for each plan's `week`, and its JSON as a `line`.
 
     The subject is an identifier, since a reference such as Patient/12 could name someone else on the receiving server.
     FHIR has no nulls and no empty lists, and a merge patch drops what is NULL.
@@ -29,7 +29,7 @@ def care_plans(patient_system: str) -> str:
             FROM chosen JOIN plan_revisions earlier USING (week, patient_id)
             WHERE earlier.revision < chosen.revision AND earlier.plan_id <> chosen.plan_id GROUP BY week, patient_id
         )
-        SELECT json_merge_patch('{{}}', to_json({{
+        SELECT week, json_merge_patch('{{}}', to_json({{
             resourceType: 'CarePlan',
             id: plan_id,
             identifier: [{{system: 'urn:ietf:rfc:3986', value: 'urn:uuid:' || plan_id}}],
@@ -51,6 +51,6 @@ def care_plans(patient_system: str) -> str:
                 }}
             }}}} FOR game IN games],
             note: nullif([{{text: MAP {{{notes}}}[flag]}} FOR flag IN flags], [])
-        }}))::VARCHAR
+        }}))::VARCHAR AS line
         FROM plans JOIN games USING (week, patient_id) LEFT JOIN replaced USING (week, patient_id)
         ORDER BY week, patient_id"""

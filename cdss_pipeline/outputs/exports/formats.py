@@ -1,36 +1,56 @@
-"""Writing a query's rows to a file, which DuckDB does itself."""
+"""Writing a query's rows to a file. DuckDB does it a few weeks at a time, so that a year needs no more memory."""
 
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
+from cdss_pipeline.files import scratch_folder
 from cdss_pipeline.warehouse.sql import Db, identifier, literal
+from cdss_pipeline.weeks import Weeks
+
+PATIENT_WEEKS_AT_ONCE = 5_000
 
 
 def write_csv(db: Db, query: str, path: Path, *, for_excel: bool = True) -> None:
     rows = db.sql(query)
     # A spreadsheet runs a cell that begins like a formula, also after a separator that its locale splits on.
-    cells = [
-        rf"""regexp_replace({cell}, '(^|[;\t\r\n])([\s"]*[=+@-])', '\1''\2', 'g') AS {cell}"""
-        if kind == "VARCHAR"
-        else cell
+    cells = ", ".join(
+        rf"""regexp_replace({cell}, '(^|[;\t\r\n])([\s"]*[=+@-])', '\1''\2', 'g')""" if kind == "VARCHAR" else cell
         for cell, kind in zip(map(identifier, rows.columns), map(str, rows.types), strict=True)
-    ]
-    header = "\ufeff" * for_excel + ",".join(rows.columns) + "\n"  # Excel needs the mark to see UTF-8.
-    options = f"FORMAT csv, HEADER false, PREFIX {literal(header)}, SUFFIX {literal(chr(10))}"
-    if not _copy(db, f"SELECT {', '.join(cells)} FROM ({query})", path, options):
-        path.write_text(header, encoding="utf-8")  # DuckDB has added an empty line.
-
-
-def write_parquet(db: Db, query: str, path: Path) -> None:
-    _copy(db, query, path, "FORMAT parquet")
+    )
+    encoding = "utf-8-sig" if for_excel else "utf-8"  # Excel needs the mark to see UTF-8.
+    path.write_text(",".join(rows.columns) + "\n", encoding=encoding)
+    _append(db, (f"SELECT {cells} FROM ({part})" for part in _parts(db, query)), path)
 
 
 def write_lines(db: Db, query: str, path: Path) -> None:
-    """The one column's values as they are."""
-    _copy(db, query, path, "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''")
+    """The column `line`, as it is."""
+    _append(db, (f"SELECT line FROM ({part})" for part in _parts(db, query)), path, ", QUOTE '', ESCAPE ''")
 
 
-def _copy(db: Db, query: str, path: Path, options: str) -> int:
-    """Into the file itself, which is private, and not by way of another."""
-    copied = db.execute(f"COPY ({query}) TO {literal(path.absolute())} ({options}, USE_TMP_FILE false)")
-    count: int = copied.fetchall()[0][0]
-    return count
+def write_parquet(db: Db, query: str, path: Path) -> None:
+    with pq.ParquetWriter(path, db.sql(query).limit(0).to_arrow_table().schema) as file:
+        for part in _parts(db, query):
+            file.write_table(db.sql(part).to_arrow_table())
+
+
+def _parts(db: Db, query: str) -> list[str]:
+    if "week" not in db.sql(query).columns:
+        return [query]
+    ranges = db.execute(
+        f"""SELECT min(week), max(week) FROM (
+            SELECT week, sum(count(*)) OVER (ORDER BY week) // {PATIENT_WEEKS_AT_ONCE} AS part FROM chosen GROUP BY week
+        ) GROUP BY part ORDER BY part"""
+    ).fetchall()
+    return [f"FROM ({query}) WHERE {Weeks(first, last).sql}" for first, last in ranges]
+
+
+def _append(db: Db, queries: Iterable[str], path: Path, options: str = "") -> None:
+    with scratch_folder() as scratch, path.open("ab") as file:
+        part = scratch / "part.csv"
+        for query in queries:
+            db.execute(f"COPY ({query}) TO {literal(part)} (FORMAT csv, HEADER false{options})")
+            with part.open("rb") as rows:
+                shutil.copyfileobj(rows, file)

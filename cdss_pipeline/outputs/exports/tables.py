@@ -16,8 +16,9 @@ from cdss_pipeline.warehouse.results import Results
 def exported_sheets(published: Results, weeks: Sequence[date], *, everyone: bool) -> list[Sheet]:
     """Of the chosen revisions. A rejected row that names no patient is in no export of only some."""
     results = (*reversed(layout().results), *METRICS, PATIENT_DEFICITS, PPF_CONTRIBUTIONS)
+    published.db.execute(f"CREATE OR REPLACE TEMP TABLE summary AS {summary_query(published, weeks)}")
     queries = {
-        SUMMARY: summary_query(published, weeks),
+        SUMMARY: "FROM summary",
         **{table: f"FROM chosen_{table.name}" for table in results},
         concordance: "FROM concordance SEMI JOIN chosen USING (week, patient_id)",
         REJECTED_ROWS: "FROM rejected_rows" + ("" if everyone else " SEMI JOIN chosen USING (patient_id)"),

@@ -54,6 +54,7 @@ def test_only_rows_that_are_as_this_home_wrote_them_are_replaced(trial):
     ]
 
 
+@pytest.mark.slow
 def test_a_plan_is_withdrawn_and_may_come_back(trial, capsys):
     trial = trial(2)
     trial.stage()

@@ -71,6 +71,7 @@ def test_several_studies_need_study_id(trial, capsys):
     assert trial.publish().stage() == {"1": "written", "2": "no_plan", "3": "written"}
 
 
+@pytest.mark.slow
 def test_plans_made_from_files_go_only_to_those_whom_the_database_recommends(clinic, rgs, clock, monkeypatch, capsys):
     clock(THIS_WEEK)
     trial = Trial(clinic.typical(["1", "2", "3", "4", "1x"]).write(), rgs).publish()
