@@ -2,11 +2,14 @@
 
 import shutil
 
+import pandas as pd
 import pytest
 
+from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline.warehouse.draft import amending
 from cdss_pipeline_tests.clinic import day, week
-from cdss_pipeline_tests.outputs.staging.conftest import METRICS, ROWS, THIS_WEEK
+from cdss_pipeline_tests.outputs.staging.conftest import METRICS, ROWS, THIS_WEEK, Trial
+from cdss_pipeline_tests.warehouse.homes import format_1
 
 
 def test_only_rows_that_are_as_this_home_wrote_them_are_replaced(trial):
@@ -91,7 +94,7 @@ def test_a_rehearsal_on_another_database_is_no_rejection(trial, monkeypatch):
     for (table,) in other.execute("SHOW TABLES"):
         if table not in ("prescription_staging", "recsys_metrics"):
             other.execute(f"INSERT INTO {table} SELECT * FROM {trial.rgs.name}.{table}")
-    monkeypatch.setenv("CDSS_DATABASE_URL", other.url)
+    monkeypatch.setenv(URL_VARIABLE, other.url)
     assert trial.stage() == {"1": "written"}
 
 
@@ -113,6 +116,25 @@ def test_rows_of_the_first_release_which_kept_no_record_are_known_by_their_id(tr
     trial.delete(3)
     assert trial.change_plans(1, 2, 3).stage() == {"1": "replaced", "2": "foreign", "3": "deleted"}
     assert trial.holds_the_plan(1)
+
+
+@pytest.mark.slow
+def test_a_home_of_the_first_release_replaces_the_plan_that_it_had_staged(rgs, tmp_path, clock, monkeypatch):
+    clock(day(23))
+    trial = Trial(format_1(tmp_path), rgs)
+    rows = trial.clinic.query(
+        """SELECT NULL, 2, protocol_id, plan_start, plan_end + 1, ['MONDAY', 'TUESDAY', 'WEDNESDAY'][unnest(days) + 1],
+            session_seconds, plan_id, 3, 'PENDING'
+        FROM superseded_weekly_recommendations JOIN superseded_patient_weeks USING (week, patient_id, revision)"""
+    )
+    rgs.execute(
+        "ALTER TABLE prescription_staging MODIFY RECOMMENDATION_ID CHAR(36)",
+        "INSERT INTO clinical_trials (PATIENT_ID, RECOMMEND) VALUES (2, 1)",
+    )
+    rgs.insert("prescription_staging", pd.DataFrame(rows))
+    trial.clinic.publish(THIS_WEEK)
+    monkeypatch.setenv(URL_VARIABLE, rgs.url)
+    assert trial.stage("--patient", "2") == {"2": "replaced"} and trial.holds_the_plan(2)
 
 
 @pytest.mark.slow
