@@ -30,8 +30,8 @@ def to_do(e: Explanation, orders: list[Record], prescribed_off: list[date]) -> l
     elif e.branch == "paused":
         steps.append(f"Prescribe nothing for these days. {_resuming(e, orders)}".strip())
     elif any(concern.title == "Skipped week" for concern in e.concerns):
-        since = f"since {long_day(e.last_session)}" if e.last_session else "at all"
-        steps.append(f"Ask why the patient had not played {since}. If they cannot train for a while, order a pause.")
+        since = f" after {long_day(e.last_session)}" if e.last_session else ""
+        steps.append(f"Ask why the patient did not play{since}. If they cannot train for a while, order a pause.")
     if prescribed_off:
         days = joined(map(short_day, prescribed_off))
         steps.append(f"End the prescriptions that still fall on {days}, which an order takes off.")

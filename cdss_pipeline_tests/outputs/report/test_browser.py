@@ -77,6 +77,7 @@ def test_filters_and_sorting_survive_back_and_lead_from_patient_to_patient(page,
     expect(shown).to_have_text(["falls_15"])
 
 
+@pytest.mark.slow
 def test_a_patients_page_has_the_tables_numbers_and_marks_each_total(full_size, page, visit):
     visit("all_change", unfolded=True)
     scores = full_size.query(

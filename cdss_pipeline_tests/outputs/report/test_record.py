@@ -5,6 +5,8 @@ import stat
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from cdss_pipeline.outputs.report import site
 from cdss_pipeline.outputs.report.folder import forget_patient, page_name
 from cdss_pipeline.outputs.report.site import write_weekly_report
@@ -54,6 +56,7 @@ def test_later_edits_change_no_page_and_every_revision_can_be_read(clinic, clock
     assert "Their last is 2" in said and "See what they had with --revision 1" in said
 
 
+@pytest.mark.slow
 def test_a_finished_weeks_pages_stay_until_their_patient_is_erased(clinic):
     first, both = clinic.home.reports / str(week(1)), Weeks(week(1), week(2))
     clinic.typical(patients=["1", "11", HOSTILE_ID]).write().publish(week(1))

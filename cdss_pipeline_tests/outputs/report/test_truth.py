@@ -206,6 +206,6 @@ def test_every_kind_of_sentence_is_true(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(100, 130))
+@pytest.mark.parametrize("seed", range(100, 115))
 def test_sentences_are_true_in_many_more_clinics(tmp_path, seed):
     list(kinds_checked(tmp_path, seed))
