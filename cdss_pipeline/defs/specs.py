@@ -118,5 +118,5 @@ def _whereabouts(cohort: Cohort, table: Table) -> str:
         return f"**Its rows** are published:\n\n{code_block(query)}"
     week = f", week='{cohort.weeks.last}'" if isinstance(table, ComputedAsset) else ""
     resource = f"CdssResource(data={str(cohort.data)!r}, home={str(cohort.home.path)!r})"
-    query = f"from cdss_pipeline.defs import CdssResource\n{resource}.rows({table.name!r}{week})"
+    query = f"from cdss_pipeline.defs import CdssResource\ncohort = {resource}\ncohort.rows({table.name!r}{week})"
     return f"**Its rows**, from the input as it is now:\n\n{code_block(query)}"
