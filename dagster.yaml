@@ -1,11 +1,8 @@
 # For Dagster's own commands in this checkout. They share the demo's run history.
 # Written by `make docs` from the code.
-compute_logs:
-  class: NoOpComputeLogManager
-  module: dagster._core.storage.noop_compute_log_manager
 concurrency:
   runs:
-    max_concurrent_runs: 3
+    max_concurrent_runs: 1
 event_log_storage:
   class: EventLog
   config:
@@ -13,6 +10,9 @@ event_log_storage:
   module: cdss_pipeline.standalone.event_log
 freshness:
   enabled: true
+instance_class:
+  class: HomeInstance
+  module: cdss_pipeline.standalone.instance
 local_artifact_storage:
   class: LocalArtifactStorage
   config:
@@ -20,13 +20,18 @@ local_artifact_storage:
   module: dagster._core.storage.root
 nux:
   enabled: false
+python_logs:
+  python_log_level: INFO
 retention:
   sensor:
     purge_after_days:
-      skipped: 7
+      failure: 90
+      skipped: 1
+      success: 90
 run_monitoring:
   enabled: true
-  start_timeout_seconds: 7200
+  poll_interval_seconds: 15
+  start_timeout_seconds: 180
 run_storage:
   class: SqliteRunStorage
   config:
