@@ -40,6 +40,9 @@ class Weeks:
     def __iter__(self) -> Iterator[date]:
         return (self.first + ONE_WEEK * index for index in range(len(self)))
 
+    def __contains__(self, monday: object) -> bool:
+        return isinstance(monday, date) and self.first <= monday <= self.last and monday == monday_of(monday)
+
     def __str__(self) -> str:
         return f"week {self.first}" if len(self) == 1 else f"weeks {self.first} to {self.last}"
 
