@@ -18,6 +18,7 @@ from cdss_pipeline.doubts.accepted import accept
 from cdss_pipeline.engine.publishing import publish
 from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.settings import load_settings
+from cdss_pipeline.warehouse.sql import column
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import Clinic, day, week
 from cdss_pipeline_tests.doubts.ward import PLAYED
@@ -121,7 +122,8 @@ def in_new_homes(clinic, weeks):
     arrivals = [{"session_id": row["SESSION_ID"], "arrives": arrives} for row, _, arrives in clinic.to_come]
     with scratch_run(clinic.data, load_settings(clinic.data)) as run:
         run.read_inputs()
-        for view in ("sessions", "prescriptions"):
+        views = column(run.db, "SELECT view_name FROM duckdb_views()")
+        for view in {"sessions", "prescriptions"}.intersection(views):
             run.db.execute(f"CREATE TABLE copied AS FROM {view}; DROP VIEW {view}; ALTER TABLE copied RENAME TO {view}")
         run.db.register("arrivals", pa.Table.from_pylist(arrivals))
         for number in range(weeks, 0, -1):

@@ -7,7 +7,7 @@ from cdss_pipeline_tests.doubts.ordinary import in_new_homes, in_one_home, surve
     ("judge", "cohorts", "weeks"),
     [
         (in_new_homes, 3, 5),
-        pytest.param(in_new_homes, 30, 10, marks=pytest.mark.slow),
+        pytest.param(in_new_homes, 80, 10, marks=pytest.mark.slow),
         pytest.param(in_one_home, 4, 10, marks=pytest.mark.slow),
     ],
 )
