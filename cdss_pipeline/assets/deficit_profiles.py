@@ -21,7 +21,7 @@ DEFICITS = Column(
     key=[PATIENT, ASSESSED_ON.of("clinical_scores.evaluation_date")],
     columns=[DEFICITS.of("clinical_scores.score", "subscales.maximum", "subscales.higher_is_worse")],
     deps=[CLINICAL_SCORES, SUBSCALES],
-    group="assessments",
+    group="cohort",
     code_version="1",
     settings=["higher_is_worse"],
 )

@@ -27,7 +27,7 @@ EXCLUDED = Column("excluded", "INTEGER[]", "The allowed protocols that are barre
         ),
     ],
     deps=[PATIENTS, deficit_profiles, PROTOCOLS, EXCLUSIONS, REJECTED_ROWS],
-    group="history",
+    group="cohort",
     code_version="1",
     settings=["week_anchor"],
 )

@@ -31,7 +31,7 @@ REASON = Column("reason", "VARCHAR", "Why the patient is held or paused")
         ),
     ],
     deps=[due_patients, doubted_patients, weekly_doses, stopped_protocols, REJECTED_ROWS, SUBSCALES],
-    group="plans",
+    group="dose",
     code_version="1",
     figures={"held": "count_if(NOT paused)", "paused": "count_if(paused)"},
 )

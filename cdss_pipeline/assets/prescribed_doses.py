@@ -37,7 +37,7 @@ _SAYS_MORE_THAN_KEEP = """(pause OR days_off <> []
         ),
     ],
     deps=[due_patients, prior_plans, ordered_doses, PRESCRIPTIONS, ORDERS],
-    group="prescribed",
+    group="dose",
     code_version="1",
     settings=["dose"],
 )

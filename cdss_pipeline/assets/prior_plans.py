@@ -22,7 +22,7 @@ STILL_PRESCRIBED = Column("still_prescribed", "BOOLEAN", "Whether a prescription
         STILL_PRESCRIBED.of("prescriptions.ends"),
     ],
     deps=[due_patients, PRESCRIPTIONS],
-    group="prescribed",
+    group="dose",
     code_version="1",
     settings=["dose"],
 )

@@ -21,7 +21,7 @@ from cdss_pipeline.warehouse.sql import Db
     key=[PROTOCOL, Column("other_id", "INTEGER", "The other protocol").of("protocol_attributes.protocol_id")],
     columns=[Column("similarity", "DOUBLE", "1 − Gower distance, 0 to 1").of("protocol_attributes.attribute")],
     deps=[PROTOCOL_ATTRIBUTES],
-    group="catalogue",
+    group="metrics",
     code_version="1",
 )
 def protocol_similarity(context: Context) -> pa.Table:

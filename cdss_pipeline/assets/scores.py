@@ -33,7 +33,7 @@ THRESHOLD = Column("threshold", "DOUBLE", "θ, the mean score of the patient's a
         Column("total_sessions", "INTEGER", "Sessions before `plan_start`, performed or not").of("session_history.day"),
     ],
     deps=[holds, *METRICS, session_history],
-    group="plans",
+    group="metrics",
     code_version="1",
     published=True,
     settings=["weights", "missing_metrics"],

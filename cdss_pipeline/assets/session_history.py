@@ -23,7 +23,7 @@ from cdss_pipeline.warehouse.sql import scalar
         DM_VALUE.of("sessions.dm_value"),
     ],
     deps=[PATIENTS, SESSIONS, PRESCRIPTIONS],
-    group="history",
+    group="metrics",
     code_version="1",
 )
 def session_history(context: Context) -> pa.Table:

@@ -16,7 +16,7 @@ from cdss_pipeline.warehouse.schema import PAIR_KEY, Column
         Column("resting", "BOOLEAN", "Whether that was within the latest `rest_weeks` weeks").of("prescriptions.ends"),
     ],
     deps=[due_patients, PRESCRIPTIONS],
-    group="prescribed",
+    group="dose",
     code_version="1",
     published=True,
     settings=["rest_weeks"],

@@ -75,7 +75,6 @@ CLINICAL_SCORES = InputTable(
     (PATIENT, Column("evaluation_date", "DATE", "The date of the assessment; NULL is the earliest"), SUBSCALE),
     (Column("score", "DOUBLE", "Points on the instrument"),),
     reader="cdss_pipeline.sources.tables.assessments",
-    group="assessments",
 )
 SUBSCALES = InputTable(
     "subscales",
@@ -87,7 +86,6 @@ SUBSCALES = InputTable(
         Column("higher_is_worse", "BOOLEAN", "Whether a higher score is a larger deficit"),
     ),
     reader="cdss_pipeline.sources.tables.scales",
-    group="assessments",
 )
 PROTOCOLS = InputTable(
     "protocols",
@@ -98,7 +96,6 @@ PROTOCOLS = InputTable(
         Column("allowed", "BOOLEAN", "Whether the whitelist lets it be proposed"),
     ),
     reader="cdss_pipeline.sources.tables.catalogue",
-    group="catalogue",
 )
 PROTOCOL_ATTRIBUTES = InputTable(
     "protocol_attributes",
@@ -106,7 +103,6 @@ PROTOCOL_ATTRIBUTES = InputTable(
     (PROTOCOL, SUBSCALE),
     (ATTRIBUTE,),
     reader="cdss_pipeline.sources.tables.catalogue",
-    group="catalogue",
 )
 EXCLUSIONS = InputTable(
     "exclusions",
