@@ -81,12 +81,14 @@ def test_status_and_outdated(clinic, clock, capsys):
     assert statuses(clinic.write(), capsys)[2:] == ["outdated", "outdated", "failed"]
     assert clinic.cli("run", "--outdated") == 0
     said = capsys.readouterr().out
-    assert f"Planning weeks {week(2)} to {week(4)}" in said and re.search("(review again|other scores): 2\n", said)
+    assert f"Published weeks {week(2)} to {week(4)}" in said and re.search("(review again|other scores): 2\n", said)
     assert statuses(clinic, capsys) == ["current"] * 5
     assert clinic.cli("status", "--check") == 0
 
     clinic.settings["alpha"] = 0.4
-    assert statuses(clinic.write(), capsys) == ["outdated"] * 5
+    assert statuses(clinic.write(), capsys) == ["current"] + ["outdated"] * 4  # The first week reads no session.
+    clinic.cli("status")
+    assert "amendments:" in capsys.readouterr().out
 
 
 @pytest.mark.slow
