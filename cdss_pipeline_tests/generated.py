@@ -96,8 +96,8 @@ def checks():
 <!-- {NOTICE} -->
 
 Every check reads all its asset's rows, and reports violating rows out of rows examined for each week. A failed check
-blocks everything downstream, and its run publishes nothing; only [a doubt](doubts.md) that holds its patients lets the run
-go on, with a warning. The input assets have the check `input_is_sound`, which shows what reading them found.
+blocks everything downstream, and its run publishes nothing; only [a doubt](doubts.md) that holds its patients lets the
+run go on, with a warning. The input assets have the check `input_is_sound`, which shows what reading them found.
 
 {table(("Asset", "Check", "What must hold"), rows)}
 """

@@ -67,7 +67,7 @@ class CdssResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         return self._run
 
     def open_run(self, on_wait: Callable[[str], object]) -> AbstractContextManager[Run]:
-        return home_run(Path(self.data), Home(Path(self.home)), on_wait)
+        return home_run(Path(self.data), Home(Path(self.home)), on_wait, steps_apart=True)
 
     def may_name_patients(self, instance: dg.DagsterInstance) -> bool:
         return self.show_patients

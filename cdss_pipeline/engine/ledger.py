@@ -14,6 +14,8 @@ from cdss_pipeline.engine.asset import Asset
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.weeks import Weeks
 
+LARGE_BYTES = 10_000_000
+
 
 def basis_of(asset: Asset, settings: Settings, weeks: Weeks, today: date, upstream: Sequence[str]) -> str:
     """An asset is deterministic, so with the same basis it has the same rows."""
@@ -24,12 +26,16 @@ def basis_of(asset: Asset, settings: Settings, weeks: Weeks, today: date, upstre
 @dataclass(frozen=True)
 class Ledger:
     folder: Path
+    steps_apart: bool = False
+    """Whether each step may have a process of its own. If not, a large table is not worth writing."""
 
     def file(self, asset: Asset) -> Path:
         return self.folder / f"{asset.name}.parquet"
 
     def write(self, asset: Asset, rows: pa.Table, weeks: Weeks, basis: str) -> None:
         draft = self.folder / ".draft"
+        if rows.nbytes > LARGE_BYTES and not self.steps_apart:
+            rows, basis = rows[:0], ""
         rows = rows.replace_schema_metadata({"basis": basis, "weeks": f"{weeks.first} {weeks.last}"})
         # The file lasts only until the next run, so compressing it would not pay.
         pq.write_table(rows, draft, compression="none", use_dictionary=False, write_statistics=False)

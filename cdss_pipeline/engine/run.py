@@ -153,14 +153,14 @@ class Run:
 
 
 @contextmanager
-def home_run(data: Path, home: Home, on_wait: Callable[[str], object]) -> Iterator[Run]:
+def home_run(data: Path, home: Home, on_wait: Callable[[str], object], *, steps_apart: bool = False) -> Iterator[Run]:
     """A run that has the home to itself."""
     load_settings(data)  # A mistyped folder is reported before a home is made for it.
     with home.turn(on_wait), scratch_folder(home) as scratch:
         if not home.published.exists():
             home.remember_data_folder(data)
         run = Run(data, load_settings(data), scratch, home)
-        run.ledger = Ledger(home.work)
+        run.ledger = Ledger(home.work, steps_apart)
         with run.db:
             require_ready(run.db, home, run.settings.timezone)
             yield run

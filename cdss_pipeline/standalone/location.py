@@ -1,5 +1,7 @@
 """The definitions as a home's own UI serves them."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import dagster as dg
@@ -7,12 +9,16 @@ import dagster as dg
 from cdss_pipeline.defs.build import definitions
 from cdss_pipeline.defs.cohort import Cohort
 from cdss_pipeline.defs.resource import CdssResource
+from cdss_pipeline.engine.run import Run, home_run
 from cdss_pipeline.home import Home
 from cdss_pipeline.standalone.event_log import EventLog
 
 
 class HomeResource(CdssResource):
     """A cohort's data folder, and the home that holds its results and its run history."""
+
+    def open_run(self, on_wait: Callable[[str], object]) -> AbstractContextManager[Run]:
+        return home_run(Path(self.data), Home(Path(self.home)), on_wait)
 
     def may_name_patients(self, instance: dg.DagsterInstance) -> bool:
         """A history in the home is as private as the results are, and erasure reaches it."""

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cdss_pipeline.assets.scores import scores
+from cdss_pipeline.engine import ledger
 from cdss_pipeline.engine.graph import computed_assets
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline_tests.clinic import Clinic, day, week
@@ -57,6 +58,12 @@ def test_a_week_computed_before_its_day_is_not_published_as_it_was(clinic, clock
     stored(clinic.typical(), 3)
     clock(week(3))
     assert clinic.publish(week(3)).value("SELECT count(plan_id) FROM patient_weeks") == 3
+
+
+def test_a_large_table_is_not_stored_and_is_computed_again(clinic, monkeypatch):
+    monkeypatch.setattr(ledger, "LARGE_BYTES", 100)
+    assert not len(pq.read_table(stored(clinic.typical()).home.work / "scores.parquet"))
+    assert clinic.publish(week(2)).value("SELECT count(*) FROM scores") == 24
 
 
 def test_a_damaged_working_file_is_computed_again(clinic):

@@ -20,9 +20,7 @@ def test_a_forced_swap_is_explained_with_its_numbers(ward, capsys):
     assert reason == "aisn_min_one_swap" and "None of last week’s games is below the threshold" in said
     assert f"Its score {score:.3f} is above the threshold {threshold:.3f}, mainly through recent adherence" in said
     assert re.search(rf"{substitute} Game \d: Not played before: replaces .* most similar untried game", said)
-    assert re.search(
-        rf"{protocol} \S+ \S+: Played \d of 2 sessions.*; one game is changed each week", said
-    )
+    assert re.search(rf"{protocol} \S+ \S+: Played \d of 2 sessions.*; one game is changed each week", said)
     assert "Recent adherence and difficulty trend are missing and count as 0" in said
 
 
