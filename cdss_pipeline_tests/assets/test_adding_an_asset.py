@@ -39,6 +39,7 @@ def follow(clinic, heading):
     return touched, cdss
 
 
+@pytest.mark.slow
 def test_a_new_published_table_is_one_module(clinic):
     clinic.typical().write().publish(week(1))
     touched, cdss = follow(clinic, "Adding an asset")

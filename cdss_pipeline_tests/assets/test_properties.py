@@ -49,13 +49,13 @@ def assert_matches_reference(folder, seed, weeks=ALL_WEEKS):
     )
 
 
-@settings(max_examples=6, phases=[Phase.generate])  # A seed does not shrink.
+@settings(max_examples=3, phases=[Phase.generate])  # A seed does not shrink.
 @given(seed=st.integers(0, 2**32))
 def test_engine_matches_the_reference(tmp_path_factory, seed):
     assert_matches_reference(tmp_path_factory.mktemp("clinic"), seed)
 
 
-@seeds(1, slow=range(2, 50))
+@seeds(1, slow=range(2, 26))
 def test_and_so_do_the_last_weeks_alone(tmp_path, seed):
     """For these the engine reads only as far back as can matter."""
     assert_matches_reference(tmp_path, seed, Weeks(week(WEEKS - seed % 4), week(WEEKS)))

@@ -1,5 +1,7 @@
 """Each setting changes a result, and an amendment changes it from its week on."""
 
+import pytest
+
 from cdss_pipeline.assets.patient_weeks import patient_weeks
 from cdss_pipeline.assets.scores import scores
 from cdss_pipeline.assets.weekly_recommendations import weekly_recommendations
@@ -56,6 +58,7 @@ def test_no_setting_is_left_out():
     assert set(CHANGES) == set(Settings.model_fields) - OPERATIONAL - ABOUT_READING - {"amendments"}
 
 
+@pytest.mark.slow
 def test_every_setting_changes_a_result(tmp_path):
     data = sensitive_clinic(tmp_path).data
     with scratch_run(data, load_settings(data)) as run:

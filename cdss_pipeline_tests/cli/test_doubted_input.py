@@ -15,6 +15,7 @@ def said(clinic, capsys, *command):
     return clinic.write().cli(*command), "".join(capsys.readouterr())
 
 
+@pytest.mark.slow
 def test_a_vanished_exclusion(clinic, clock, capsys):
     clock(week(3))
     fill(clinic).add("exclusions", "a", 204)

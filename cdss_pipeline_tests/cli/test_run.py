@@ -66,6 +66,7 @@ def test_a_failed_invariant_blocks_what_follows_and_publishes_nothing(clinic, mo
     assert "ppf" in done and not done & {"scores", "swap_decisions", "weekly_recommendations", "published_results"}
 
 
+@pytest.mark.slow
 def test_status_and_outdated(clinic, clock, capsys):
     clock(week(4))
     clinic.settings["closed_weeks"] = [week(3)]

@@ -68,6 +68,7 @@ def test_checks_alone_with_no_weeks_judge_the_weeks_last_computed(ranged):
     assert not result.get_asset_materialization_events()
 
 
+@pytest.mark.slow
 def test_in_weekly_running_concordance_is_materialized_for_the_week_that_has_ended(clinic, instance, clock):
     clock(week(1))
     clinic.typical(weeks=2).write().publish(week(1))
@@ -90,6 +91,7 @@ def test_concordance_alone_publishes_nothing(clinic, instance):
     assert KEYS[1] not in materialized(result, "concordance")
 
 
+@pytest.mark.slow
 def test_the_publication_alone_is_never_of_old_input(clinic, instance, clock):
     clock(week(2))
     clinic.typical().write().publish(week(2))

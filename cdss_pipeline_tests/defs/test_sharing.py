@@ -53,6 +53,7 @@ def test_any_prefix_keeps_every_name_apart(clinic, monkeypatch):
     assert not names(["rehab", "site-a"]) & names(None)
 
 
+@pytest.mark.slow
 def test_no_patient_enters_a_shared_event_log_unless_asked(clinic):
     clinic.typical(PATIENTS).add("exclusions", PATIENTS[0], "SecretValue")
     clinic.write().publish(week(1))

@@ -86,7 +86,8 @@ def edit(clinic, pick, now):
     )()
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_after_random_edits_status_foresees_a_rerun_which_equals_an_empty_homes(tmp_path, clock, seed):
     pick, clinic = random.Random(seed), Clinic(tmp_path / "used").typical(patients="123", weeks=4)
     clinic.enrol("4", start=day(2))

@@ -57,6 +57,7 @@ def statuses(clinic, instance):
     return [status.value for status in by_week.values()], sorted(checks, key=lambda info: info.partition_key)
 
 
+@pytest.mark.slow
 def test_the_rows_stored_are_those_that_dagsters_own_class_stores(clinic, tmp_path):
     history = clinic.home.dagster / "history"
     stock = ConsolidatedSqliteEventLogStorage(str(tmp_path / "stock"))

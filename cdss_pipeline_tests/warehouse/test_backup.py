@@ -3,11 +3,14 @@
 import shutil
 import stat
 
+import pytest
+
 from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse import backup, keeping
 from cdss_pipeline_tests.clinic import day, week
 
 
+@pytest.mark.slow
 def test_it_is_consistent_while_a_run_publishes_and_works_wherever_it_lies(published, monkeypatch):
     out, copy = published.folder / "it's [a]*=b", shutil.copyfile
     out.mkdir(mode=0o755)

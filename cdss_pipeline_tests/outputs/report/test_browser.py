@@ -99,6 +99,7 @@ def test_a_patients_page_has_the_tables_numbers_and_marks_each_total(full_size, 
     assert page.locator("[data-protocol='201'] .played").get_attribute("d").count("M") == 6
 
 
+@pytest.mark.slow
 def test_nothing_is_cut_off_when_a_tablet_is_turned_and_text_stays_text(page, visit):
     for patient in (None, LONG_ID, "paused", HOSTILE_ID):
         page.set_viewport_size(ON_ITS_SIDE)
@@ -115,6 +116,7 @@ def test_nothing_is_cut_off_when_a_tablet_is_turned_and_text_stays_text(page, vi
     assert page.locator("#injected, img").count() == 0
 
 
+@pytest.mark.slow
 def test_the_summary_and_the_handout_print_on_one_sheet_and_every_sheet_has_the_id(page, visit, tmp_path):
     for patient, kind in [
         ("all_change", "patient"),

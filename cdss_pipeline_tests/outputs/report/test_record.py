@@ -21,6 +21,7 @@ def contents(folder, pattern="*"):
     return {path.name: path.read_bytes() for path in folder.glob(pattern)}
 
 
+@pytest.mark.slow
 def test_later_edits_change_no_page_and_every_revision_can_be_read(clinic, clock, capsys):
     def report(*arguments):
         assert clinic.cli("report", "--week", week(2), "--out", clinic.folder / "out", *arguments) == 0

@@ -99,6 +99,7 @@ def test_a_patient_whose_day_has_not_come_has_the_plan_in_force(clinic, clock, c
     assert "starts on 22 January 2026 has not been made yet" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_preview_is_provisional_publishes_nothing_and_misses_no_day_to_come(clinic, clock):
     clock(day(11))  # A Friday.
     clinic.settings["days_per_week"] = 7

@@ -1,8 +1,11 @@
 """Rows that stay, and hold an excluded game or break an order."""
 
+import pytest
+
 from cdss_pipeline_tests.clinic import day, week
 
 
+@pytest.mark.slow
 def test_each_is_named_until_it_is_resolved(trial, clock, capsys):
     trial = trial(11)
     clinic = trial.clinic

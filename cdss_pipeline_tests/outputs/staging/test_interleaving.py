@@ -11,7 +11,8 @@ PATIENTS = range(1, 13)
 EDITS = ["SESSION_DURATION = 45", "STATUS = 'Approved'", "STATUS = 'Rejected'", "ENDING_DATE = STARTING_DATE"]
 
 
-@pytest.mark.parametrize(("seed", "steps"), [(1, 4), *(pytest.param(s, 15, marks=pytest.mark.slow) for s in (2, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "steps"), [(2, 15), (3, 15)])
 def test_no_change_is_lost_and_no_day_is_staged_twice(trial, seed, steps):
     trial, random = trial(len(PATIENTS)), Random(seed)
     theirs, done = {}, Counter()

@@ -37,6 +37,7 @@ def before(monkeypatch, module, name, action):
     monkeypatch.setattr(module, name, lambda *arguments: (action(*arguments), function(*arguments))[1])
 
 
+@pytest.mark.slow
 def test_an_edit_just_before_the_write_stands_and_unrelated_work_never_waits(trial, monkeypatch):
     trial = trial(4)
     trial.stage()

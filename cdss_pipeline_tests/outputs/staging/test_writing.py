@@ -39,6 +39,7 @@ def test_what_is_staged_is_what_is_exported_and_is_staged_once(trial, tmp_path, 
         pd.testing.assert_frame_equal(*(each.sort_values(list(each), ignore_index=True) for each in (stored, exported)))
 
 
+@pytest.mark.slow
 def test_only_what_is_right_now_is_staged_or_exported(trial, tmp_path, clock, capsys):
     trial = trial(1)
     clinic = trial.clinic
