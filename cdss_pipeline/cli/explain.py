@@ -36,7 +36,7 @@ def main(options: Namespace) -> None:
 
 
 def say_plan(e: Explanation) -> None:
-    _say_wrapped(f"Patient {e.patient_id}, {e.plan_start} to {e.plan_end}", e.summary, *e.notices)
+    _say_wrapped(f"Patient {e.patient_id}, {e.plan_start} to {e.plan_end}", *e.notices, e.summary)
     if e.last_week and e.plan_start > e.start_date:
         share = f"; adherence {e.last_week.adherence}" * bool(e.last_week.due)
         idle = not e.last_week.played + e.last_week.extra

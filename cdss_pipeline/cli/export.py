@@ -5,6 +5,7 @@ from datetime import date
 
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.week_options import check_week_options
+from cdss_pipeline.engine.status import weeks_in_force
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted, listed
@@ -23,9 +24,19 @@ def main(options: Namespace) -> None:
     home = Home(options.home)
     with open_results(home) as published:
         weeks = _weeks(options, published)
+        not_ended = [week for week in weeks if week >= weeks_in_force(published.settings(week)).first]
     span = Weeks(weeks[0], weeks[-1])
     if options.format == "rgs":
+        if options.as_issued:
+            raise CdssError(
+                "Rows for RGS must hold the plans that are right now. Leave out --as-issued, or export csv."
+            )
         _require_current(options, home, span)
+    elif options.format == "fhir" and not_ended and not options.as_issued:
+        try:
+            _require_current(options, home, Weeks(not_ended[0], not_ended[-1]))
+        except CdssError as error:
+            raise CdssError(f"{error}\nFor a record of what was proposed, give --as-issued.") from None
 
     with open_results(home) as published:
         some = selected(published, weeks, options.site, options.clinician)
@@ -59,8 +70,6 @@ def _weeks(options: Namespace, published: Results) -> list[date]:
 
 
 def _require_current(options: Namespace, home: Home, weeks: Weeks) -> None:
-    if options.as_issued:
-        raise CdssError("Rows for RGS must hold the plans that are right now. Leave out --as-issued, or export csv.")
     with present_input(options.data or home.require_runs(), home, weeks.last) as run:
         require_current(run, home, weeks)
 

@@ -11,8 +11,9 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.sources.findings import Finding
+from cdss_pipeline.warehouse.allowed import is_allowed
 from cdss_pipeline.warehouse.sql import scalar
-from cdss_pipeline.weeks import consecutive
+from cdss_pipeline.weeks import consecutive, monday_of
 
 
 def main(options: Namespace) -> int:
@@ -43,7 +44,8 @@ def _say_sizes(run: Run) -> None:
         for noun in ("patient", "protocol", "prescription", "session", "exclusion", "order")
     )
     say(f"Read {', '.join(sizes)}. Newest session: {run.read_inputs().newest_session or 'none'}.")
-    say(f"{counted(scalar(run.db, 'SELECT count(*) FROM protocols WHERE allowed'), 'protocol')} may be proposed.")
+    allowed = f"SELECT count(*) FROM protocols WHERE {is_allowed(run.settings.for_week(monday_of(run.today)))}"
+    say(f"{counted(scalar(run.db, allowed), 'protocol')} may be proposed.")
 
 
 def _say_verdict(run: Run) -> int:

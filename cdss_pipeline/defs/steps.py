@@ -17,6 +17,7 @@ from cdss_pipeline.engine.machine_faults import plain_errors
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
+from cdss_pipeline.outputs.report.failures import mark_pages
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def _perform(
         keep_last_error(home, details)
         if publishing:
             note_failure(home, publishing, reason)
+            mark_pages(home, publishing)
         elif is_output and weeks:
             note_output(home, name, weeks, f"{name} failed: {reason}")
     if run and not names_patients:  # Before there is a run, nothing about a patient has been read.

@@ -17,6 +17,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import listed
 from cdss_pipeline.settings import Settings
+from cdss_pipeline.warehouse.allowed import is_allowed
 from cdss_pipeline.warehouse.sql import Db, column
 from cdss_pipeline.weeks import Weeks
 
@@ -52,12 +53,11 @@ class Context:
     tables: dict[str, pa.Table] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        amended = list(self.settings.allowed_protocols or ())
         self.db.execute(
             f"""CREATE OR REPLACE TEMP TABLE allowed_protocols AS
-            SELECT protocol_id FROM protocols WHERE {f"protocol_id IN {amended}" if amended else "allowed"}"""
+            SELECT protocol_id FROM protocols WHERE {is_allowed(self.settings)}"""
         )
-        if unknown := sorted(set(amended) - set(self.protocols)):
+        if unknown := sorted(set(self.settings.allowed_protocols or ()) - set(self.protocols)):
             raise CdssError(
                 f"The setting allowed_protocols has {listed(unknown)}, which is not in the catalogue. Correct it."
             )

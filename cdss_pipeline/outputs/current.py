@@ -1,4 +1,4 @@
-"""Plans go to the RGS database, directly or as files, only while they are what the input gives now."""
+"""Plans go to another system, directly or as files, only while they are what the input gives now."""
 
 import os
 from collections.abc import Iterator

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cdss_pipeline.outputs.explanation.shown import Names, Shown, among
+from cdss_pipeline.outputs.explanation.shown import Names, Shown, among, settings_of
 from cdss_pipeline.outputs.played import due_query
 from cdss_pipeline.warehouse.input_tables import EXCLUSIONS, ORDERS, PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.results import Record
@@ -27,6 +27,12 @@ class Facts:
     last_session: list[Record]
 
 
+def exclusions_query(shown: Shown, patients: Sequence[str], *, latest: bool = False) -> str:
+    """The exclusions that bar a game from each patient's plan."""
+    return f"""SELECT barred.* FROM ({shown.kept(EXCLUSIONS, patients, latest=latest)}) barred
+        JOIN shown USING (patient_id) WHERE {_TOUCHES_THE_PLAN}"""
+
+
 def facts_of(shown: Shown, patients: Sequence[str]) -> dict[str, Facts]:
     rows = shown.rows(patients)
     orders, prescriptions = shown.kept(ORDERS, patients), shown.kept(PRESCRIPTIONS, patients)
@@ -39,8 +45,7 @@ def facts_of(shown: Shown, patients: Sequence[str]) -> dict[str, Facts]:
         "stopped": shown.result("stopped_protocols", patients),
         "orders": f"""SELECT orders.* FROM ({orders}) orders JOIN shown USING (patient_id) WHERE {_TOUCHES_THE_PLAN}
             ORDER BY from_date NULLS FIRST, place""",
-        "exclusions": f"""SELECT barred.* FROM ({shown.kept(EXCLUSIONS, patients)}) barred JOIN shown USING (patient_id)
-            WHERE {_TOUCHES_THE_PLAN}""",
+        "exclusions": exclusions_query(shown, patients),
         "dose_prescriptions": f"""
             SELECT patient_id, protocol_id, given.session_seconds, list_sort(list_distinct(list(weekday))) AS days,
                    CASE WHEN max(ends) < DATE '2100-01-01' THEN max(ends)::DATE END AS ends
@@ -57,6 +62,8 @@ def facts_of(shown: Shown, patients: Sequence[str]) -> dict[str, Facts]:
     }
     found = {name: shown.by_patient(query) for name, query in queries.items()}
     return {
-        patient: Facts(row, shown.names(row["input_id"]), **{name: found[name][patient] for name in found})
+        patient: Facts(
+            row, shown.names(row["input_id"], settings_of(row)), **{name: found[name][patient] for name in found}
+        )
         for patient, row in rows.items()
     }

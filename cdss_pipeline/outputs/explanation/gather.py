@@ -9,7 +9,7 @@ from cdss_pipeline.outputs.explanation.changes import summary, write_sentences
 from cdss_pipeline.outputs.explanation.concerns import concerns
 from cdss_pipeline.outputs.explanation.facts import Facts, facts_of
 from cdss_pipeline.outputs.explanation.model import Explanation, Protocol
-from cdss_pipeline.outputs.explanation.revisions import notices, proposed_last_week, require
+from cdss_pipeline.outputs.explanation.revisions import notices, proposed_last_week, require, run_failed
 from cdss_pipeline.outputs.explanation.scoring import scored_protocols, write_scoring
 from cdss_pipeline.outputs.explanation.shown import Shown, settings_of
 from cdss_pipeline.outputs.explanation.to_do import to_do
@@ -26,7 +26,10 @@ _COPIED = (
 def explain_one(
     results: Results, week: date, patient: str, *, revision: int | None = None, as_issued: bool = False
 ) -> Explanation:
-    return explain(Shown(results, week, revision=revision, as_issued=as_issued, patients=[patient]), [patient])[0]
+    shown = Shown(results, week, revision=revision, as_issued=as_issued, patients=[patient])
+    (e,) = explain(shown, [patient])
+    e.notices[:0] = map(run_failed, shown.failed_weeks())
+    return e
 
 
 def explain(shown: Shown, patients: Sequence[str]) -> list[Explanation]:

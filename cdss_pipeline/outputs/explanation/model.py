@@ -93,7 +93,7 @@ class Explanation:
     dose_week: date | None = None
     dose_prescriptions: list[Record] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    """About other revisions, and what cannot be shown."""
+    """About a failed run, other revisions, and what cannot be shown."""
 
     @property
     def plan(self) -> list[Protocol]:

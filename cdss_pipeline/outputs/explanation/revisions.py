@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
@@ -42,6 +42,10 @@ def require(shown: Shown, patients: Sequence[str]) -> None:
         if others:
             remedy = f"They are in {listed(others)}; choose with --week."
         raise CdssError(f"Patient {patient} is not due in week {week}, or their plan still waits for its day. {remedy}")
+
+
+def run_failed(week: date) -> str:
+    return f"The latest run of the week of {long_day(week)} failed, so the plan may be out of date. See cdss status."
 
 
 def notices(shown: Shown, patients: Sequence[str]) -> dict[str, list[str]]:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
+from cdss_pipeline.engine.attempts import failed_weeks
 from cdss_pipeline.outputs.selection import selected
 from cdss_pipeline.settings import Settings
+from cdss_pipeline.warehouse.allowed import is_allowed
 from cdss_pipeline.warehouse.input_tables import PATIENTS, PROTOCOLS
 from cdss_pipeline.warehouse.kept import kept_rows
 from cdss_pipeline.warehouse.results import Record, Results
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import literal, scalar
+from cdss_pipeline.warehouse.sql import column, literal, scalar
 from cdss_pipeline.weeks import ONE_WEEK, today
 
 _NO_INPUT = 0  # Input ids begin at 1, so this one has no rows. Release 0.1.0 kept none.
@@ -71,7 +73,7 @@ class Shown:
         self.finished = week + ONE_WEEK <= today(settings.timezone)
         self.first_week = week - ONE_WEEK * self.by_enrolment
         self.latest_input = scalar(results.db, f"SELECT input_id FROM published_weeks WHERE week = DATE '{week}'")
-        self._names: dict[int | None, Names] = {}
+        self._names: dict[tuple[int | None, str], Names] = {}
         self.weeks = {self.first_week, week}
         results.choose(self.weeks, revision=revision, as_issued=as_issued, patients=patients)
         if theirs := selected(results, self.weeks, sites, clinicians):
@@ -89,6 +91,11 @@ class Shown:
             WHERE week = DATE '{week}' OR (plan_end >= DATE '{week}' AND patient_id NOT IN (
                 SELECT patient_id FROM plan_revisions WHERE week = DATE '{week}'))"""
         )
+
+    def failed_weeks(self) -> list[date]:
+        """Of this week and those of the plans shown, the ones whose latest run failed."""
+        weeks = {self.week, *column(self.results.db, "SELECT DISTINCT week FROM shown")}
+        return sorted(weeks.intersection(failed_weeks(self.results.home)))
 
     def rows(self, patients: Sequence[str] | None = None) -> dict[str, Record]:
         query = f"SELECT * EXCLUDE (deficits, code_versions) FROM shown WHERE {among(patients)} ORDER BY number"
@@ -111,12 +118,14 @@ class Shown:
         return f"""SELECT number AS span, patient_id, plan_start AS first_day, plan_end AS last_day, usual_seconds
             FROM shown WHERE {among(patients)}"""
 
-    def names(self, input_id: int | None) -> Names:
+    def names(self, input_id: int | None, settings: Settings) -> Names:
         """With no kept input, the latest names are all there is."""
-        if input_id not in self._names:
+        key = (input_id, is_allowed(settings))
+        if key not in self._names:
             rows = kept_rows(self.results.db, self.results.home, PROTOCOLS, input_id) if input_id else "FROM protocols"
-            self._names[input_id] = Names(self.results.records(rows))
-        return self._names[input_id]
+            amended = f"SELECT * REPLACE ({is_allowed(settings)} AS allowed) FROM ({rows})"
+            self._names[key] = Names(self.results.records(amended))
+        return self._names[key]
 
     def by_patient(self, query: str) -> dict[str, list[Record]]:
         grouped = defaultdict(list)

@@ -14,6 +14,7 @@ from cdss_pipeline.home import Home
 
 KINDS = ("patient", "handout")
 INDEX = "index.html"
+FAILED = '<p class="notice failed">{}</p>'  # It holds only until a run succeeds, so no kept page has it.
 
 
 def page_name(patient_id: str, kind: str = "patient") -> str:
@@ -53,7 +54,7 @@ class Folder:
         if self.keeping and page.suffix == ".html":
             places = (page.with_name(f"earlier-{number}-{page.name}") for number in count(1))
             with private_file(next(place for place in places if not place.exists())) as draft:
-                draft.write_bytes(page.read_bytes())
+                draft.write_bytes(re.sub(FAILED.format("[^<]*").encode(), b"", page.read_bytes()))
 
 
 def forget_patient(home: Home, patient_id: str) -> None:

@@ -6,8 +6,9 @@ from datetime import date
 from functools import lru_cache
 from textwrap import wrap
 
+from cdss_pipeline.outputs.explanation.facts import exclusions_query
 from cdss_pipeline.outputs.explanation.model import Explanation
-from cdss_pipeline.outputs.explanation.shown import Names, Shown
+from cdss_pipeline.outputs.explanation.shown import Names, Shown, among
 from cdss_pipeline.outputs.explanation.words import joined, length
 from cdss_pipeline.outputs.played import due_query
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS
@@ -54,37 +55,59 @@ def _lines_of(text: str, letters: int) -> int:
     return len(wrap(text, letters))
 
 
-def prescribed(shown: Shown, patients: Sequence[str]) -> dict[str, list[Record]]:
-    """A plan is prescribed after it is made, so this reads the week's latest input and not the revision's own."""
-    due = due_query(
+@dataclass(frozen=True)
+class Latest:
+    """A plan is prescribed after it is made, so this is from the week's latest input and not the revision's own."""
+
+    due: list[Record]
+    exclusions: list[Record]
+    distrusted: bool
+    """Whether a doubt or a rejected row holds the patient, so that an exclusion or an order may be missing."""
+
+
+def latest_of(shown: Shown, patients: Sequence[str]) -> dict[str, Latest]:
+    sessions = due_query(
         shown.plan_spans(patients),
         prescriptions=shown.kept(PRESCRIPTIONS, patients, since=shown.first_week, latest=True),
         orders=shown.kept(ORDERS, patients, latest=True),
     )
-    return shown.by_patient(
-        f"""SELECT patient_id, day, protocol_id, seconds, off FROM ({due}) JOIN shown ON number = span ORDER BY ALL"""
+    due = shown.by_patient(
+        f"SELECT patient_id, day, protocol_id, seconds, off FROM ({sessions}) JOIN shown ON number = span ORDER BY ALL"
     )
+    exclusions = shown.by_patient(exclusions_query(shown, patients, latest=True))
+    held = shown.by_patient(
+        f"""SELECT patient_id FROM patient_weeks SEMI JOIN shown USING (week, patient_id)
+        WHERE {among(patients)} AND (reason ^@ 'a row was rejected' OR reason ^@ 'the input is doubted')"""
+    )
+    return {patient: Latest(due[patient], exclusions[patient], patient in held) for patient in patients}
 
 
-def handout(e: Explanation, due: list[Record], catalogue: Names) -> Handout | None:
-    """None with neither a prescription nor a proposal."""
+def handout(e: Explanation, latest: Latest, catalogue: Names) -> Handout:
+    """It has no days if there is no game to list, or none that is known to be safe."""
+    if latest.distrusted:
+        return Handout(
+            {}, draft=False, notes=["There is no handout while a doubt or a rejected row holds the patient."]
+        )
     dates = [day for day in e.dates if e.plan_start <= day <= e.plan_end]
     proposed = [
         (day, p.protocol_id, p.session_seconds or 0) for day in dates for p in e.plan if day.weekday() in p.days
     ]
-    given = [(row["day"], row["protocol_id"], row["seconds"]) for row in due if not row["off"]]
+    given = [(row["day"], row["protocol_id"], row["seconds"]) for row in latest.due if not row["off"]]
+    excluded = {row["protocol_id"] for row in latest.exclusions}
     # A diagnostic that runs on does not mean that the week's therapy has been prescribed.
-    draft = not any(protocol in catalogue.allowed for _, protocol, _ in given)
-    if not (sessions := proposed if draft else given):
-        return None
+    draft = not any(protocol in catalogue.allowed and protocol not in excluded for _, protocol, _ in given)
     notes = []
+    for kind, listed in (("still prescribed", given), ("in this proposal", proposed if draft else [])):
+        if barred := sorted(excluded.intersection(protocol for _, protocol, _ in listed)):
+            games = joined(f"{protocol} {catalogue[protocol]}" for protocol in barred)
+            notes.append(f"Excluded for this patient, and {kind}: {games}. No handout lists an excluded game.")
+    if not (sessions := [each for each in (proposed if draft else given) if each[1] not in excluded]):
+        return Handout({}, draft, notes)
     if not draft:
         if e.plan and given != proposed:
             notes.append("This is what is prescribed, which differs from the proposal.")
-        if any(row["off"] for row in due):
+        if any(row["off"] for row in latest.due):
             notes.append("Prescriptions on days that an order takes off are left out.")
-        if barred := [p.label for p in e.protocols if p.excluded and any(p.protocol_id == each[1] for each in given)]:
-            notes.append(f"Excluded for this patient, and still prescribed: {joined(barred)}.")
     own = {protocol.protocol_id: protocol.name for protocol in e.protocols}
     days: dict[date, list[tuple[str, int]]] = {day: [] for day in dates}
     for day, protocol, seconds in sessions:

@@ -8,7 +8,7 @@ from cdss_pipeline.outputs.explanation.model import Explanation, Protocol
 from cdss_pipeline.outputs.explanation.shown import Shown, settings_of
 from cdss_pipeline.outputs.report.charts import HISTORY_DAYS, histories, score_chart
 from cdss_pipeline.outputs.report.folder import page_name
-from cdss_pipeline.outputs.report.handout import handout, prescribed
+from cdss_pipeline.outputs.report.handout import handout, latest_of
 from cdss_pipeline.outputs.report.templates import render
 from cdss_pipeline.warehouse.results import Record
 
@@ -18,20 +18,21 @@ Lines = list[tuple[str | None, list[Protocol]]]
 
 def patient_pages(shown: Shown, patients: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each file's name and text."""
-    rows, history, due = shown.rows(patients), histories(shown, patients), prescribed(shown, patients)
+    rows, history, latest = shown.rows(patients), histories(shown, patients), latest_of(shown, patients)
     subscales = _subscales(shown, patients)
     for e in explain(shown, patients):
         patient, row = e.patient_id, rows[e.patient_id]
-        sheet = handout(e, due[patient], shown.names(shown.latest_input))
+        sheet = handout(e, latest[patient], shown.names(shown.latest_input, settings_of(row)))
         shared = {
             "e": e,
             "week": e.week,
             "previewed_on": shown.preview and shown.preview.day,
-            "handout": sheet,
+            "handout": sheet if sheet.days else None,
+            "why_no_handout": [] if sheet.days else sheet.notes,
             "patient_page": page_name(patient),
             "handout_page": page_name(patient, "handout"),
         }
-        if sheet:
+        if sheet.days:
             yield page_name(patient, "handout"), render("handout.html", **shared)
         details = _details(e, row, history[patient], subscales[patient]) if e.plan_id else {}
         yield page_name(patient), render("patient.html", row=row, **shared, **details)

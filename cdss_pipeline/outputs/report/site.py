@@ -11,6 +11,7 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.outputs.explanation.revisions import require
 from cdss_pipeline.outputs.explanation.shown import Preview, Shown
 from cdss_pipeline.outputs.report.cohort import cohort_page
+from cdss_pipeline.outputs.report.failures import mark_pages, with_failures
 from cdss_pipeline.outputs.report.folder import INDEX, KINDS, Folder, page_name
 from cdss_pipeline.outputs.report.patients import patient_pages
 from cdss_pipeline.outputs.report.templates import PAGES
@@ -38,6 +39,7 @@ class Request:
 def write_weekly_report(home: Home, weeks: Weeks) -> dict[date, Path]:
     """The pages of the run's latest week, which comes last, and those of its other weeks that a revision outdates."""
     written = {}
+    mark_pages(home, weeks)
     with open_results(home) as published:
         latest = published.latest_of(list(weeks))
         for week in sorted(weeks, key=lambda week: week == latest):
@@ -83,14 +85,15 @@ def write_report(
         cohort = [patient for patient in cohort if patient in asked_for or (present and page_name(patient) in present)]
     patients = [patient for patient in cohort if only is None or patient in only or page_name(patient) not in present]
     current = {page_name(patient, kind) for patient in set(cohort) - set(patients) for kind in KINDS}
+    failed = shown.failed_weeks()
 
     for asset in (*PAGES.glob("*.css"), *PAGES.glob("*.js")):
         folder.write(asset.name, asset.read_text(encoding="utf-8"))
     for first in range(0, len(patients), _PAGES_AT_ONCE):
         for name, text in patient_pages(shown, patients[first : first + _PAGES_AT_ONCE]):
-            folder.write(name, text)
+            folder.write(name, with_failures(text, failed))
             current.add(name)
-    folder.write(INDEX, cohort_page(shown, set(cohort)))
+    folder.write(INDEX, with_failures(cohort_page(shown, set(cohort)), failed))
     folder.remove(present - current)
     return len(cohort)
 

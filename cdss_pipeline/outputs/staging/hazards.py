@@ -11,6 +11,7 @@ from cdss_pipeline.outputs.rgs_rows import ROWS_TABLE
 from cdss_pipeline.outputs.staging.reading import read_rows, read_target
 from cdss_pipeline.outputs.staging.rows import REJECTED, Row
 from cdss_pipeline.sources.rgs.connection import database_url, rgs_connection
+from cdss_pipeline.warehouse.allowed import is_allowed
 from cdss_pipeline.warehouse.sql import column
 from cdss_pipeline.weeks import WEEKDAYS, monday_of
 
@@ -71,7 +72,7 @@ def _as_table(rows: Mapping[str, Sequence[Row]]) -> pa.Table:
 
 def _faults(run: Run) -> str:
     today = f"DATE '{run.today}'"
-    amended = list(run.settings.for_week(monday_of(run.today)).allowed_protocols or ())
+    allowed = is_allowed(run.settings.for_week(monday_of(run.today)))
 
     def winner(number: str) -> str:
         return f"""first(CASE WHEN lasts THEN {number} END ORDER BY from_date DESC NULLS LAST, place DESC)
@@ -109,7 +110,7 @@ def _faults(run: Run) -> str:
             FROM (SELECT patient_key, since, games, unnest(kept) AS protocol_id FROM ordered
                   WHERE NOT list_has_all(kept, games)) wanted
             JOIN protocols USING (protocol_id)
-            WHERE protocol_id NOT IN games AND {f"protocol_id IN {amended}" if amended else "allowed"} AND NOT EXISTS (
+            WHERE protocol_id NOT IN games AND {allowed} AND NOT EXISTS (
                 FROM exclusions WHERE patient_key = wanted.patient_key AND protocol_id = wanted.protocol_id
                 AND coalesce(from_date < since + 7, true) AND coalesce(until_date >= since, true))
         ), faults(patient_key, fault) AS (
