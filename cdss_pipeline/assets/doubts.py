@@ -1,6 +1,7 @@
 """Everything about the input that cannot be believed."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -35,15 +36,33 @@ RULES: Sequence[Callable[[Context], Iterable[Doubt]]] = (
     coverage.future_assessments,
     coverage.blank_catalogue,
 )
+_JUDGED = (
+    *("patients.end_date", "patients.site", "patients.study_id"),
+    *("sessions.session_date", "sessions.performed", "sessions.adherence", "sessions.dm_value"),
+    *("prescriptions.starts", "prescriptions.ends", "prescriptions.weekday", "prescriptions.session_seconds"),
+    *("clinical_scores.evaluation_date", "clinical_scores.score"),
+    *("protocols.allowed", "protocol_attributes.attribute"),
+    *("exclusions.protocol_id", "orders.from_date", "rejected_rows.reason"),
+)
+_SOURCES = {
+    "patient_id": ("patients.patient_id", "rejected_rows.patient_id"),
+    "week": ("patients.start_date", "sessions.session_date", "prescriptions.starts"),
+    "size": _JUDGED,
+    "seen": _JUDGED,
+    "site": ("patients.site",),
+    "clinician": ("patients.clinician",),
+    "since": ("exclusions.from_date", "patients.start_date"),
+    "until": ("exclusions.until_date", "patients.end_date"),
+}
 
 
 @whole_asset(
     row="a doubt about a table or a patient",
     key=[],
     columns=[
-        *OPEN_DOUBTS.columns,
-        Column("until", "DATE", "The last day of enrolment of a patient who is gone"),
+        *(column.of(*_SOURCES.get(column.name, ())) for column in OPEN_DOUBTS.columns),
         Column("accepted", "BOOLEAN", "Whether `cdss accept` has recorded it as a true fact"),
+        Column("only_warns", "BOOLEAN", "Whether it is about a preview's unfinished prior week, and so stops nothing"),
     ],
     deps=[table for table in inputs.INPUT_TABLES if table is not inputs.SUBSCALES],
     group="doubts",
@@ -66,6 +85,8 @@ def doubts(context: Context) -> pa.Table:
     )
     accepted = Accepted(context.home)
     found = accepted.marked(doubt for rule in RULES for doubt in rule(context))
+    if context.provisional:  # The week is not over, so nobody can yet say that its data are true.
+        found = [replace(doubt, only_warns=doubt.week is not None) for doubt in found]
     context.db.register("raised", as_rows(context.db, found))
     return as_rows(context.db, found + accepted.marked(many_patients_lost(context)))
 

@@ -1,9 +1,9 @@
 """`cdss erase`."""
 
-import getpass
 import sys
 from argparse import Namespace
 
+from cdss_pipeline.account import account
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.engine import attempts
 from cdss_pipeline.errors import CdssError
@@ -30,7 +30,7 @@ def main(options: Namespace) -> None:
         attempts.forget_patient(home, patient)
         erasures = Erasures.of(home)
         erasures.receipts.append(
-            Receipt(erased_at=now(), erased_by=getpass.getuser(), reason=options.reason, hash=erasures.hash(patient))
+            Receipt(erased_at=now(), erased_by=account(), reason=options.reason, hash=erasures.hash(patient))
         )
         for receipt in erasures.receipts:
             receipt.reason = mention_of(patient).sub(ERASED, receipt.reason)

@@ -4,8 +4,10 @@ from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
 
+from cdss_pipeline.assets.doubts import standing_doubts
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.report import requested
+from cdss_pipeline.doubts.doubt import told
 from cdss_pipeline.engine.publishing import publish
 from cdss_pipeline.engine.run import scratch_run
 from cdss_pipeline.files import scratch_folder
@@ -29,6 +31,8 @@ def main(options: Namespace) -> None:
             run.provisional = True
             run.choose(Weeks.holding(run.today + ONE_WEEK))
             publish(run, throwaway)
+            if raised := standing_doubts(run):
+                say("Doubted input:", *told(raised))
         published = stack.enter_context(open_results(home)) if home.published.exists() else None
         request, week = replace(requested(options), preview=Preview(run.today, published)), run.weeks.first
         pages = write_report(stack.enter_context(open_results(throwaway)), week, options.out, request)

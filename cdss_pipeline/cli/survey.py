@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
+from cdss_pipeline.assets.doubted_patients import doubted_patients
 from cdss_pipeline.assets.doubts import standing_doubts
 from cdss_pipeline.doubts.doubt import Doubt
 from cdss_pipeline.engine.attempts import failed_weeks
@@ -14,10 +15,14 @@ from cdss_pipeline.weeks import ONE_WEEK, consecutive, monday_of
 
 
 def open_weeks(run: Run) -> set[date]:
-    """The current week, and the home's weeks that failed or have a patient held by that week's own doubt."""
+    """The current week, and the home's weeks that failed or have a patient held by a doubt that still stood."""
     weeks = {monday_of(run.today)}
     if run.home:
-        weeks |= {*failed_weeks(run.home), *(row["week"] for row in stored_in(run.home, OPEN_DOUBTS, "week NOT NULL"))}
+        standing = stored_in(run.home, OPEN_DOUBTS)
+        weeks |= {*failed_weeks(run.home), *(row["week"] for row in standing if row["week"])}
+        if standing:
+            held = stored_in(run.home, doubted_patients, f"patient_id IN (SELECT patient_id FROM {OPEN_DOUBTS.name})")
+            weeks |= {row["week"] for row in held}
         if _study_is_over(run):
             weeks |= {row["week"] for row in published_weeks(run.home)[-1:]}
     return weeks

@@ -1,12 +1,12 @@
 """Doubts that a person has accepted as true facts."""
 
-import getpass
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
+from cdss_pipeline.account import account
 from cdss_pipeline.doubts.cohort import BY_A_DOUBT
 from cdss_pipeline.doubts.doubt import Doubt
 from cdss_pipeline.home import Home
@@ -37,7 +37,7 @@ def accept(home: Home, raised: Iterable[Doubt], reason: str) -> tuple[list[Doubt
     """Returns what was recorded, and in whose name."""
     # That doubts hold many patients ends with those doubts, and must be raised again with the next ones.
     accepted = [doubt for doubt in raised if doubt.subject != BY_A_DOUBT]
-    who = getpass.getuser()
+    who = account()
     signature = {"accepted_at": now().replace(tzinfo=None), "accepted_by": who, "reason": reason}
     rows = [signature | {column.name: getattr(doubt, column.name) for column in IDENTITY} for doubt in accepted]
     with amending(home) as db:

@@ -28,6 +28,7 @@ class Believed:
     def __init__(self, context: Context, home: Home) -> None:
         self._db, self._home, self._timezone = context.db, home, context.settings.timezone
         self.latest = latest_input(context.db, home)
+        self.relied_on = (self.latest and self.latest.relied_on) or []
         self._db.execute(
             """CREATE OR REPLACE TEMP TABLE unresolved AS FROM published.open_doubts WHERE kind = 'past';
             CREATE OR REPLACE TEMP TABLE planned_patients AS FROM patient_keys SEMI JOIN patients USING (patient_key)"""

@@ -14,7 +14,8 @@ def concerned(context: Context, doubts: str) -> str:
     return f"""
         SELECT weeks.week, doubt.* EXCLUDE (week)
         FROM {doubts} doubt JOIN ({context.mondays}) weeks ON coalesce(doubt.week = weeks.week, true)
-        WHERE patient_id IS NOT NULL AND NOT accepted AND kind <> 'cohort' AND coalesce(until >= weeks.week, true)"""
+        WHERE patient_id IS NOT NULL AND NOT accepted AND NOT only_warns AND kind <> 'cohort'
+          AND coalesce(since <= weeks.week, true) AND coalesce(until >= weeks.week, true)"""
 
 
 def many_patients_lost(context: Context) -> Iterator[Doubt]:

@@ -25,15 +25,20 @@ class Doubt:
     patient_id: str | None = None
     week: date | None = None
     size: float = 0
+    since: date | None = None
     until: date | None = None
     site: str | None = None
     clinician: str | None = None
     believed_input_id: int | None = None
     accepted: bool = False
+    only_warns: bool = False
 
     @property
     def refuses(self) -> bool:
-        return self.patient_id is None or self.kind == "cohort"
+        return not self.only_warns and (self.patient_id is None or self.kind == "cohort")
+
+    def concerns(self, week: date) -> bool:
+        return self.week in (None, week) and (self.since or week) <= week <= (self.until or week)
 
 
 def many(patients: int, cohort: int) -> bool:
@@ -61,4 +66,5 @@ def _sighting(seen: str, alike: list[Doubt], most: int | None) -> str:
     who = f"patient{'s' * (len(patients) > 1)} {listed(patients, most=8 if most else len(patients))}"
     line = ", ".join([*map(str, weeks), *[who] * bool(patients)])
     line = f"{line}: {seen}." if line else f"{seen}."
-    return line[0].upper() + line[1:]
+    starts_with_a_file = line.partition(" ")[0].endswith(".yaml")
+    return line if starts_with_a_file else line[0].upper() + line[1:]

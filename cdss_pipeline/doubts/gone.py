@@ -8,6 +8,7 @@ from cdss_pipeline.doubts.doubt import Doubt
 from cdss_pipeline.engine.context import Context
 from cdss_pipeline.warehouse.input_tables import EXCLUSIONS, ORDERS, PATIENTS
 from cdss_pipeline.warehouse.schema import Table
+from cdss_pipeline.weeks import monday_of
 
 _NUMBERS = ("protocols_per_day", "protocols_per_week", "session_seconds")
 _INSTRUCTIONS = ("pause", "days_off", *_NUMBERS, "keep")
@@ -47,27 +48,36 @@ def gone_patients(context: Context, believed: Believed) -> Iterator[Doubt]:
             "an END_DATE or RECOMMEND 0.",
         )
         # Their other doubts cannot be judged while they are away, and must not be forgotten.
-        yield from (replace(doubt, until=end) for doubt in earlier.get(patient, ()))
+        for doubt in earlier.get(patient, ()):
+            yield replace(doubt, until=min(filter(None, (doubt.until, end)), default=None))
 
 
 def gone_exclusions(context: Context, believed: Believed) -> Iterator[Doubt]:
+    """A run of past weeks misses one that has ended since, but only in the weeks whose plans it touched."""
     still_to_run = f"coalesce(was.until_date >= DATE '{_first_day(context)}', true)"
     query = _gone(believed, EXCLUSIONS, ("protocol_id",), "now.protocol_id = was.protocol_id", still_to_run)
-    for patient, row, protocol in context.db.execute(query).fetchall():
-        yield _doubt(EXCLUSIONS, patient, row, f"the exclusion of protocol {protocol} is gone or begins later")
+    for patient, row, protocol, since, until in context.db.execute(
+        f"""SELECT patient_id, subject, protocol_id,
+               CASE WHEN until_date < DATE '{monday_of(context.today)}' AND from_date >= start_date + 7
+                    THEN date_trunc('week', from_date - {context.anchor_offset})::DATE END,
+               until_date
+        FROM ({query}) JOIN patient_keys USING (patient_id) JOIN patients USING (patient_key) ORDER BY 1, 3, 2"""
+    ).fetchall():
+        doubt = _doubt(EXCLUSIONS, patient, row, f"the exclusion of protocol {protocol} is gone or begins later")
+        yield replace(doubt, since=since, until=until)
 
 
 def gone_orders(context: Context, believed: Believed) -> Iterator[Doubt]:
     """A lapsed order counts too, since it decides which week sets the dose."""
-    query = _gone(believed, ORDERS, _INSTRUCTIONS, _STILL_SAYS, "true", named_by="from_date")
-    for patient, row, first_day in context.db.execute(query).fetchall():
+    query = _gone(believed, ORDERS, _INSTRUCTIONS, _STILL_SAYS, "true")
+    for patient, row, first_day in context.db.execute(
+        f"SELECT patient_id, subject, from_date FROM ({query}) ORDER BY 1, 3, 2"
+    ).fetchall():
         order = f"the order from {first_day}" if first_day else "an order with no FROM_DATE"
         yield _doubt(ORDERS, patient, row, f"{order} is gone, begins later or has lost an instruction")
 
 
-def _gone(
-    believed: Believed, table: Table, content: tuple[str, ...], alike: str, wanted: str, named_by: str = "protocol_id"
-) -> str:
+def _gone(believed: Believed, table: Table, content: tuple[str, ...], alike: str, wanted: str) -> str:
     """A believed row is still there if an equal one covers its dates, or a new one could be its edited form."""
     names = ("from_date", "until_date", *content)
     columns = ", ".join(("patient_id", *names))
@@ -77,13 +87,13 @@ def _gone(
             SELECT DISTINCT {columns} FROM {believed.listed(table)} SEMI JOIN planned_patients USING (patient_id)
         ), present AS (SELECT {columns} FROM ({table.readable()})),
         now AS (SELECT *, false AS edited FROM present UNION ALL SELECT *, true FROM (FROM present EXCEPT FROM was))
-        SELECT patient_id, to_json({{{", ".join(f"'{name}': {name}" for name in names)}}}), {named_by}
+        SELECT *, to_json({{{", ".join(f"'{name}': {name}" for name in names)}}}) AS subject
         FROM was WHERE {wanted} AND NOT EXISTS (
             FROM now WHERE now.patient_id = was.patient_id
                 AND coalesce(now.from_date, '-infinity') <= coalesce(was.from_date, '-infinity')
                 AND CASE WHEN edited THEN {alike} AND coalesce(now.until_date >= was.from_date, true)
                          ELSE {equal} AND coalesce(now.until_date >= was.until_date, now.until_date IS NULL) END
-        ) ORDER BY 1, 3, 2"""
+        )"""
 
 
 def _doubt(table: Table, patient: str, row: str, seen: str) -> Doubt:

@@ -12,10 +12,12 @@ def notices(
     results: Results, week: date, *, sites: Collection[str] = (), clinicians: Collection[str] = ()
 ) -> list[str]:
     """Sentences for the top of the cohort page. Given sites or clinicians, they name only those patients."""
+    standing = (Doubt(**row) for row in stored(results, OPEN_DOUBTS, "true ORDER BY patient_id, subject"))
     doubts = [
-        Doubt(**row)
-        for row in stored(results, OPEN_DOUBTS, f"coalesce(week = DATE '{week}', true) ORDER BY patient_id, subject")
-        if _among(row["site"], sites) and _among(row["clinician"], clinicians)
+        doubt
+        for doubt in standing
+        if doubt.concerns(week)
+        and (doubt.patient_id is None or (_among(doubt.site, sites) and _among(doubt.clinician, clinicians)))
     ]
     return [" ".join(paragraph.split()) for paragraph in told(doubts, most=None)]
 

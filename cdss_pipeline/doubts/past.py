@@ -16,6 +16,8 @@ RULES = (
     history.lost_prescriptions,
     history.lost_assessments,
     emptied.gone_whitelist,
+    emptied.gone_optional_inputs,
+    emptied.gone_amendment,
     emptied.emptied_patient_columns,
     emptied.emptied_features,
 )

@@ -10,6 +10,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.sources.findings import Findings
+from cdss_pipeline.sources.optional import note_optional_inputs
 from cdss_pipeline.sources.origin import Origin, open_origin
 from cdss_pipeline.sources.tables.assessments import load_assessments
 from cdss_pipeline.sources.tables.catalogue import apply_whitelist, load_catalogue, read_whitelist
@@ -44,6 +45,8 @@ def ingest(
         signature = origin.folder.signature()
         newest = _load(intake, origin)
         content = "" if findings.messages("error") else origin.folder.fingerprint() + origin.database.fingerprint
+        if content:
+            note_optional_inputs(intake, data)
         if origin.folder.signature() != signature:
             raise CdssError(
                 f"A file in {data} changed while it was being read. Run again when the export has finished."

@@ -28,6 +28,8 @@ OPEN_DOUBTS = Table(
         ADVICE,
         *WHOSE,
         Column("believed_input_id", "INTEGER", "The kept input with which this patient's table is still compared"),
+        Column("since", "DATE", "It concerns no week before this one; NULL is any"),
+        Column("until", "DATE", "It concerns no week after this day, on which the lost enrolment or exclusion ends"),
     ),
 )
 ACCEPTANCES = Table(

@@ -9,7 +9,7 @@ from cdss_pipeline.warehouse.changes import differing_rows, differing_weeks, row
 from cdss_pipeline.warehouse.integrity import checksum
 from cdss_pipeline.warehouse.kept import lasting_rows, latest_in
 from cdss_pipeline.warehouse.kept_tables import KEPT, Kept
-from cdss_pipeline.warehouse.sql import Db, literal, scalar
+from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
 from cdss_pipeline.weeks import now
 
 # Rows wait in cdss.duckdb until there are this many, so that a small cohort does not make many tiny files.
@@ -24,13 +24,15 @@ def keep_input(db: Db, home: Home, today: date) -> int:
         _keep_parts(db, home, kept, new) if kept.in_parts else _keep_rows(db, kept, new) for kept in KEPT.values()
     ]
     whitelist = scalar(db, "SELECT count(*) > 0 FROM input_facts WHERE name = 'whitelist' AND value = 1")
+    relied_on = column(db, "SELECT name FROM optional_inputs WHERE decides ORDER BY name")
     moment = now().replace(tzinfo=None)
     if latest and not any(changed) and whitelist == latest.has_whitelist:
         db.execute(
-            "UPDATE draft.inputs SET published_at = ?, read_on = ? WHERE input_id = ?", [moment, today, latest.input_id]
+            "UPDATE draft.inputs SET published_at = ?, read_on = ?, relied_on = ? WHERE input_id = ?",
+            [moment, today, relied_on, latest.input_id],
         )
         return latest.input_id
-    db.execute("INSERT INTO draft.inputs VALUES (?, ?, ?, ?, ?)", [new, moment, moment, today, whitelist])
+    db.execute("INSERT INTO draft.inputs VALUES (?, ?, ?, ?, ?, ?)", [new, moment, moment, today, whitelist, relied_on])
     return new
 
 

@@ -18,6 +18,7 @@ class KeptInput:
     published_at: datetime
     read_on: date
     has_whitelist: bool
+    relied_on: list[str] | None = None
 
 
 def latest_input(db: Db, home: Home | None) -> KeptInput | None:
@@ -29,7 +30,9 @@ def latest_input(db: Db, home: Home | None) -> KeptInput | None:
 
 
 def latest_in(db: Db, database: str) -> KeptInput | None:
-    rows = db.execute(f"SELECT {INPUTS.names} FROM {database}.inputs ORDER BY input_id DESC LIMIT 1").fetchall()
+    # A column that a home lacks is added by its next writer.
+    declared = f"COLUMNS(lambda name: name IN {[each.name for each in INPUTS.columns]})"
+    rows = db.execute(f"SELECT {declared} FROM {database}.inputs ORDER BY input_id DESC LIMIT 1").fetchall()
     return KeptInput(*rows[0]) if rows else None
 
 

@@ -23,6 +23,7 @@ INPUTS = Table(
         Column("published_at", "TIMESTAMP", "When it was last published, in UTC"),
         Column("read_on", "DATE", "The clinic's date at that last run"),
         Column("has_whitelist", "BOOLEAN", "Whether it had a whitelist"),
+        Column("relied_on", "VARCHAR[]", "The optional files, columns and settings that counted at that last run"),
     ),
 )
 KEPT_PARTS = Table(

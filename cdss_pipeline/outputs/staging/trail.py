@@ -4,8 +4,6 @@ The home and the database cannot commit together. So a staging is recorded befor
 after. No row is then ever in the database without being on record, and the next staging settles one that was cut off.
 """
 
-import getpass
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from datetime import date
 
 import pyarrow as pa
 
+from cdss_pipeline.account import account
 from cdss_pipeline.home import Home
 from cdss_pipeline.outputs.staging.decision import Action, Case, Decision, Write
 from cdss_pipeline.outputs.staging.rows import Row, Terms
@@ -75,7 +74,7 @@ def record(home: Home, database: str, entries: Sequence[Entry], settled: Sequenc
     """Returns the staging's number. `settled` says, by number and patient, whether earlier ones took effect."""
     with amending(home) as db:
         staging: int = scalar(db, "SELECT coalesce(max(staging), 0) + 1 FROM stagings")
-        when_and_where = (now().replace(tzinfo=None), _account(), database)
+        when_and_where = (now().replace(tzinfo=None), account(), database)
         stagings, rows = [], []
         for each in entries:
             case, decision = each.case, each.decision
@@ -105,10 +104,3 @@ def _append(db: Db, table: Table, rows: Sequence[tuple[object, ...]]) -> None:
     if rows:
         db.register("added", pa.table(list(zip(*rows, strict=True)), names=[column.name for column in table.columns]))
         db.execute(f"INSERT INTO {table.name} BY NAME FROM added")
-
-
-def _account() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under a number that has no name.
-        return str(os.getuid())

@@ -17,6 +17,8 @@ class Intake:
         self.db, self.settings, self.today = db, settings, today
         self.loader, self.identities, self.findings = Loader(db, settings), Identities(db, erased), Findings()
         self.facts = dict.fromkeys(("whitelist", "left_out_sessions", "left_out_scores", "filled_features"), 0)
+        self.optional: dict[str, bool] = {}
+        """The optional files and columns that are there, and whether results could differ without each."""
 
     def reject(self, table: str, rows: str, affects_from: str = "NULL", no_fault_of_file: str = "false") -> None:
         """Records the bad ones among `rows`, a table with `file`, `row`, `problems` and `patient_id`."""

@@ -63,12 +63,24 @@ def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: boo
         WHERE undecided AND NOT only_id AND ({from_database} OR EXISTS ({says_yes}))"""
     )
     _choose_studies(intake, raws[-1].name)
+    lost_in_later_file = False
     if not one_export:
         require_known_order(intake.loader, raws, "patient_rows", "patient_id")
+        lost_in_later_file = scalar(
+            db,
+            """SELECT count(*) > 0 FROM (
+                SELECT row_number() OVER (PARTITION BY patient_id ORDER BY file DESC) AS age,
+                       bool_or(NOT recommend) OVER (PARTITION BY patient_id) AS was_refused,
+                       count(recommend) OVER (PARTITION BY file) AS answers
+                FROM patient_rows) WHERE age = 1 AND was_refused AND answers = 0""",
+        )
         db.execute(
             """DELETE FROM patient_rows earlier USING patient_rows later
             WHERE earlier.patient_id = later.patient_id AND earlier.file < later.file"""
         )
+    some_refused = scalar(db, "SELECT bool_or(NOT recommend) FROM patient_rows")
+    if some_refused is not None and not lost_in_later_file:
+        intake.optional["RECOMMEND"] = some_refused
     terms = f"(start_date::DATE, coalesce(end_date, {OPEN_END})::DATE, coalesce(recommend, true))"
     twice = problem("PATIENT_ID", "patient_id", "listed twice with different values; keep one row")
     db.execute(
