@@ -94,7 +94,7 @@ def prescribed_doses(context: Context) -> str:
 @prescribed_doses.check
 def follows_the_prior_plan(batch: Batch) -> Verdict:
     """With `dose: prescribed` and no orders, a prior plan that still stands sets the dose: it has no more protocols
-    than the prior week had, no longer sessions, and after a whole week no more on any weekday.
+    than the prior week had, no greater length, and after a whole week no more on any weekday.
     """
     rows, prior = batch.read(prescribed_doses), batch.read(prior_plans)
     plans, standing = len(batch.due), ~prior.values("stopped") & (prior.plan != NONE)
