@@ -46,17 +46,15 @@ def scale(bench):
 
 
 def shapes(bench):
-    years = Cohort(1_000, 260)
-    for case, cohort, *weeks in (
+    for case, cohort in (
         ("One patient, ten years", Cohort(1, 520)),
         ("10,000 × 26, CSV", Cohort(10_000, 26, "csv")),
         ("10,000 × 26, with stopped games and orders", Cohort(10_000, 26, eventful=True)),
         ("10,000 × 26, shuffled rows and text ids", Cohort(10_000, 26, shuffled=True)),
         ("10,000 × 26, 500 protocols", Cohort(10_000, 26, protocols=500)),
-        ("1,000 × 260, one week", years),
-        ("1,000 × 260, all 260 weeks", years, years.first_week, NEXT_WEEK - ONE_WEEK),
+        ("1,000 × 260", Cohort(1_000, 260)),
     ):
-        against_floor(bench, case, cohort, "", *weeks, repeats=1)
+        against_floor(bench, case, cohort, repeats=1)
 
 
 def ui(bench):

@@ -24,7 +24,7 @@ def small_year(bench):
 
 def _everyday(bench, cohort, *, targets):
     def measure(case, ours, floor=None, target=""):
-        repeats = None if targets and floor else 1
+        repeats = None if targets and case.startswith("week 52") else 1
         bench.compare(f"{cohort.patients:,} patients: {case}", ours, floor, target * targets, repeats=repeats)
 
     # All but the last of the 51 weeks are backfilled, and that one is run as it would have been.
@@ -65,7 +65,6 @@ def _everyday(bench, cohort, *, targets):
     measure("`accept`, with no doubt", command("accept", data, "--reason", "benchmark", exits=(0, 1)))
     measure("`backup`", command("backup", "--out", out / "backup"))
     measure("`export csv --all`", command("export", "csv", "--all", "--out", out / "csv"))
-    measure("`export parquet --all`", command("export", "parquet", "--all", "--out", out / "parquet"))
     measure("the sensor's tick, in process", lambda: _tick(data, bench.home))
     measure("`erase`", command("erase", "1020", "--reason", "benchmark", "--yes"))
     shutil.rmtree(out)

@@ -26,7 +26,9 @@ _SECONDS = ("prescribed_doses.shortest", "ordered_doses.seconds")
     columns=[
         Column("protocols", "INTEGER", "Protocols in the week").of(*_PROTOCOLS),
         Column("per_day", "INTEGER[]", "Protocols on each weekday, Monday first").of(*_PER_DAY),
-        Column("session_seconds", "INTEGER", "The length for a protocol that has no greater one of its own").of(*_SECONDS),
+        Column("session_seconds", "INTEGER", "The length for a protocol that has no greater one of its own").of(
+            *_SECONDS
+        ),
         Column("longest_seconds", "INTEGER", "The most that a protocol's own length may be").of(
             "ordered_doses.seconds"
         ),

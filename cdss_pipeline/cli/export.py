@@ -11,7 +11,7 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.outputs.current import present_input, require_current
 from cdss_pipeline.outputs.exports import files
-from cdss_pipeline.outputs.exports.tables import exported_sheets
+from cdss_pipeline.outputs.exports.tables import exported_sheets, has_contributions
 from cdss_pipeline.outputs.selection import selected
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.warehouse.results import Results, open_results
@@ -45,11 +45,14 @@ def main(options: Namespace) -> None:
             published.db.execute(f"DELETE FROM chosen WHERE (week, patient_id) NOT IN ({some})")
         paths = files.write_files(_files(options, published, weeks), options.out)
         plans = scalar(published.db, "SELECT count(plan_id) FROM chosen")
+        too_large = options.format not in ("rgs", "fhir") and not has_contributions(published, weeks)
         revised = scalar(published.db, "SELECT count(*) FROM chosen WHERE issued_revision < latest_revision")
 
     say(f"Wrote {counted(plans, 'plan')} of {span}{', as issued' * options.as_issued}:", *(f"  {p}" for p in paths))
     if options.format == "xlsx" and len(paths) > 1:
         say("A table with more rows than a sheet holds is in a CSV file of its own.")
+    if too_large:
+        say("A range this large has no ppf_contributions. Export them a week at a time, or query cdss.duckdb.")
     if revised and not options.as_issued:
         say(f"Revised after the plan's end: {counted(revised, 'result')}. --as-issued gives what was proposed then.")
     asked_for = Weeks.holding(options.first, options.last) if options.first else span

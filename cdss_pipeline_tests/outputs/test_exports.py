@@ -10,7 +10,7 @@ import pytest
 import time_machine
 from fhir.resources.R4B.careplan import CarePlan
 
-from cdss_pipeline.outputs.exports import files, formats, workbook
+from cdss_pipeline.outputs.exports import files, formats, tables, workbook
 from cdss_pipeline_tests.clinic import Clinic, day, week
 
 AWKWARD_NAMES = ["=1+1</script>'\"&", "<r>a & b</r>", "_x0041_ \ufffe \uffff 🙂", "http://a.example " + "x" * 40_000]
@@ -157,6 +157,13 @@ def test_a_range_says_which_weeks_it_lacks(export, capsys):
     assert f"Not published, so left out: week {week(0)}" in capsys.readouterr().out
     export("fhir", "--from", week(5), "--to", week(6), status=1)
     assert f"The home has weeks {week(1)} to {week(3)}" in capsys.readouterr().err
+
+
+def test_only_a_large_range_leaves_out_the_contributions(export, monkeypatch, capsys):
+    monkeypatch.setattr(tables, "CONTRIBUTIONS_UP_TO", 3)
+    assert not list(export("parquet", "--all").glob("ppf_contributions.*"))
+    assert "has no ppf_contributions" in capsys.readouterr().out
+    assert list(export("parquet", "--week", week(1)).glob("ppf_contributions.*"))
 
 
 def test_a_table_too_long_for_a_sheet_lies_beside_the_workbook(export, monkeypatch):
