@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cdss_pipeline.arrays import NONE, Floats, Ints, Mask
 from cdss_pipeline.assets.due_patients import due_patients
@@ -9,7 +10,7 @@ from cdss_pipeline.assets.ordered_doses import ordered_doses
 from cdss_pipeline.assets.prescribed_doses import DOSE_WEEK, prescribed_doses
 from cdss_pipeline.engine.asset import weekly_asset
 from cdss_pipeline.engine.batch import Batch
-from cdss_pipeline.engine.columns import lists
+from cdss_pipeline.engine.columns import lists, numbers
 from cdss_pipeline.engine.verdict import Verdict, of_plans
 from cdss_pipeline.planning.dose import Said, standard_dose, weekly_dose
 from cdss_pipeline.planning.outcomes import Source
@@ -39,6 +40,9 @@ _SECONDS = ("prescribed_doses.shortest", "ordered_doses.seconds")
         Column("pinned", "INTEGER[]", "The allowed protocols, not excluded, that an order keeps").of(
             "ordered_doses.kept"
         ),
+        Column("unkept", "INTEGER[]", "Those that an order keeps, but that are excluded or not allowed").of(
+            "ordered_doses.kept"
+        ),
         Column("days_off", "INTEGER[]", "The weekdays that an order pauses or names").of("ordered_doses.off"),
         Column(
             "reduced_by_order", "BOOLEAN", "Whether an order asks for less than the standard or the prescription"
@@ -59,13 +63,23 @@ def weekly_doses(batch: Batch) -> pa.Table:
     orders = batch.read(ordered_doses)
     off = orders.lists("off", 7) == 1
     dose = weekly_dose(_prescribed(batch), _ordered(batch), off, batch.settings)
-    pinned = batch.listed(orders.of_each_plan("kept")) & ~batch.listed(batch.due["excluded"])
+    kept = orders.of_each_plan("kept")
+    pinned = batch.listed(kept) & ~batch.listed(batch.due["excluded"])
     return batch.rows(
         **vars(dose) | {"per_day": pa.FixedSizeListArray.from_arrays(dose.per_day.ravel(), 7)},
         dose_week=batch.read(prescribed_doses).of_each_plan("dose_week"),
         pinned=lists(pinned, batch.protocols[np.nonzero(pinned)[1]]),
+        unkept=_unkept(batch, kept, pinned),
         days_off=lists(off, np.nonzero(off)[1]),
     )
+
+
+def _unkept(batch: Batch, kept: pa.ChunkedArray, pinned: Mask) -> pa.ListArray:
+    """They change no plan. They are part of the result so that a new order makes a revision, whose page tells of it."""
+    plans, ids = numbers(pc.list_parent_indices(kept)), numbers(pc.list_flatten(kept))
+    columns = batch.column_of(ids)
+    unmet = (columns == NONE) | ~pinned[plans, columns]
+    return pa.ListArray.from_arrays(np.searchsorted(plans[unmet], np.arange(len(pinned) + 1)), ids[unmet])
 
 
 def pins(batch: Batch) -> Mask:
@@ -78,8 +92,8 @@ def protocols_per_day(batch: Batch) -> Ints:
 
 
 def _prescribed(batch: Batch) -> Said:
-    def for_the_week(numbers: Ints) -> Floats:
-        return np.where(numbers == NONE, np.nan, numbers)[:, None]
+    def for_the_week(values: Ints) -> Floats:
+        return np.where(values == NONE, np.nan, values)[:, None]
 
     rows = batch.read(prescribed_doses)
     return Said(for_the_week(rows["protocols"]), rows.lists("per_day", 7), for_the_week(rows["shortest"]))

@@ -26,4 +26,4 @@ def main(options: Namespace) -> None:
     say(f"Accepted as true by {who}, because: {options.reason}", *told(accepted, advice=False, most=None))
     if any(doubt.kind == "cohort" for doubt in accepted):
         say("A patient whose row is rejected stays held until it is corrected.")
-    say("No plan has changed yet. The sensor runs again by itself; otherwise use `cdss run DATA`.")
+    say("No plan has changed yet. Use `cdss run DATA`, unless `cdss ui` is running, whose sensor does so.")

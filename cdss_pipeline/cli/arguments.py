@@ -12,6 +12,10 @@ Parser = argparse.ArgumentParser
 _LATEST = "latest published"
 
 
+def default_home() -> Path:
+    return Path(os.environ.get("CDSS_HOME") or DEFAULT_HOME)
+
+
 def _date(text: str) -> date:
     try:
         if FIRST_YEAR <= (day := date.fromisoformat(text)).year < 2100:
@@ -43,7 +47,7 @@ def build_parser() -> Parser:
         if data:
             sub.add_argument("data", metavar="DATA", type=Path, help="the data folder")
         if home:
-            default = home if home == DEMO_HOME else os.environ.get("CDSS_HOME") or home
+            default = home if home == DEMO_HOME else default_home()
             sub.add_argument(
                 "--home", metavar="DIR", type=Path, default=Path(default), help=f"the results' folder ({default})"
             )
@@ -54,7 +58,12 @@ def build_parser() -> Parser:
     command("demo", "write a synthetic cohort, run it and show a plan", home=DEMO_HOME)
 
     validate = command("validate", "report every problem in the input, and change nothing", data=True, home=None)
-    validate.add_argument("--home", metavar="DIR", type=Path, help="also compare with what this home last read")
+    validate.add_argument(
+        "--home",
+        metavar="DIR",
+        type=Path,
+        help="compare with what this home last read; default: the usual home, if it reads DATA",
+    )
 
     run = command("run", "compute, check and publish plans", data=True, week="current")
     _range(run)

@@ -1,6 +1,7 @@
 """`cdss status`."""
 
 import json
+import shlex
 from argparse import Namespace
 from dataclasses import asdict, dataclass, field
 from datetime import date
@@ -98,10 +99,12 @@ def _say_text(status: Status) -> None:
     advice = dict.fromkeys(each.advice for each in status.weeks if each.advice)
     say(*advice)
     states = {each.state for each in status.weeks if not each.advice}
+    run = f"cdss run {shlex.quote(str(status.data))} --home {shlex.quote(str(status.home))}"
     if {"outdated", "failed"} & states:
-        say(f"{'After that, to recompute the others' if advice else 'To recompute them'}: cdss run DATA --outdated")
+        first = "After that, to recompute the others" if advice else "Then, to recompute" if status.doubts else ""
+        say(f"{first or 'To recompute them'}: {run} --outdated")
     if "missing" in states:
-        say("To fill a gap: cdss run DATA --from DATE --to DATE")
+        say(f"To fill a gap: {run} --from DATE --to DATE")
     if status.needs_a_person:
         say(f"Needs a person: {'; '.join(status.needs_a_person)}.")
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from cdss_pipeline.cli.arguments import default_home
 from cdss_pipeline.cli.console import say
 from cdss_pipeline.cli.survey import doubts_in, weeks_to_judge
 from cdss_pipeline.doubts.doubt import HOW_TO_ACCEPT, told
@@ -17,7 +18,8 @@ from cdss_pipeline.weeks import consecutive, monday_of
 
 
 def main(options: Namespace) -> int:
-    if home := options.home and Home(options.home):
+    home = Home(options.home or default_home())
+    if options.home:
         home.require_runs()
     settings, found = Settings(), []
     try:
@@ -27,7 +29,9 @@ def main(options: Namespace) -> int:
             raise
         # The files are still worth checking, under the defaults.
         found.append(Finding("settings", "error", str(error)))
-    with scratch_run(options.data, settings, home) as run:
+    # The default home may be another cohort's.
+    its_own = options.home or ((last := home.last_data_folder) and last.resolve() == options.data.resolve())
+    with scratch_run(options.data, settings, home if its_own else None) as run:
         found += run.read_inputs().findings.found
         for finding in found:
             say(f"{finding.severity.title()}: {finding.message}", *(f"  {row}" for row in finding.rows))

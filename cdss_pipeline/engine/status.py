@@ -95,9 +95,10 @@ def _amendment(run: Run, published: Record, causes: list[str]) -> str:
     changed = _amendable(run, published, causes)
     restore = ["the whitelist" if was is None else f"`{written(name, was)}`" for name, (was, _) in changed.items()]
     new = ", ".join(written(name, now) for name, (_, now) in changed.items())
+    heading = ", under `amendments`:" if run.settings.amendments else ":\namendments:"
     return (
         f"To leave finished weeks as they were issued, put back {' and '.join(restore)}, and date the change in "
-        f"cdss.yaml:\n  amendments:\n    - {{from: {published['week'] + ONE_WEEK}, reason: WHY, {new}}}"
+        f"cdss.yaml{heading}\n  - {{from: {published['week'] + ONE_WEEK}, reason: WHY, {new}}}"
     )
 
 

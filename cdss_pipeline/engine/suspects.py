@@ -49,13 +49,13 @@ def find_suspects(run: Run, home: Home, published: Mapping[date, Record]) -> Non
     )
     if kept := {week: row["input_id"] for week, row in published.items() if row["input_id"]}:
         # A plan reads what was played and prescribed before its day, and the rest up to its seventh date.
-        anchor = 6 if run.settings.week_anchor == "enrolment" else 0
         db.execute(
             f"""INSERT INTO suspects
             SELECT week, patient_id, coalesce(MAP {_CAUSES}[input_table], 'changed ' || input_table)
             FROM ({changes(db, home, set(kept.values()))}) JOIN published.published_weeks USING (input_id)
-            WHERE week IN ({dates(kept)}) AND coalesce(first_day < week + CASE
-                WHEN input_table IN ('sessions', 'prescriptions') THEN {anchor} ELSE 13 END, true)"""
+            LEFT JOIN (SELECT week, patient_id, plan_start FROM published.patient_weeks) USING (week, patient_id)
+            WHERE week IN ({dates(kept)}) AND coalesce(first_day < coalesce(plan_start, week + 6) + CASE
+                WHEN input_table IN ('sessions', 'prescriptions') THEN 0 ELSE 7 END, true)"""
         )
 
 

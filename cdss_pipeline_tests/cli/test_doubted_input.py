@@ -61,3 +61,14 @@ def test_a_refusal_tells_every_doubt_and_status_tells_why(clinic, clock, capsys)
 def test_status_loads_no_dagster():
     code = "import sys, cdss_pipeline.cli.status; print('dagster' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_validate_compares_with_the_default_home_if_it_is_this_folders(clinic, clock, monkeypatch, capsys):
+    clock(week(3))
+    clinic.typical().add("exclusions", "1", 208)
+    clinic.write().publish(week(3))
+    (clinic.data / "exclusions.csv").unlink()
+    monkeypatch.setenv("CDSS_HOME", str(clinic.home.path))
+    assert clinic.cli("validate") == 1 and "exclusion" in capsys.readouterr().out
+    clinic.data = clinic.data.rename(clinic.folder / "another")
+    assert clinic.cli("validate") == 0

@@ -108,3 +108,13 @@ def test_after_random_edits_status_foresees_a_rerun_which_equals_an_empty_homes(
     fresh = Clinic(tmp_path / "fresh")
     shutil.copytree(clinic.data, fresh.data, dirs_exist_ok=True)
     assert clinic.results() == fresh.publish(week(0), week(4)).results()
+
+
+def test_an_order_that_cannot_be_met_makes_a_revision_that_tells_of_it(published, capsys):
+    published.add("exclusions", "1", 208, week(3))
+    published.write().publish(week(3)).add("orders", "1", week(3), keep=208)
+    assert [each.why for each in statuses(published) if each.state == "outdated"] == [
+        "a rerun would change the results of 1 patient, through changed orders"
+    ]
+    assert published.publish(week(3)).cli("explain", "1") == 0
+    assert "Review the order that keeps 208" in capsys.readouterr().out

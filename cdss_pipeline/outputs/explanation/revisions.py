@@ -38,7 +38,7 @@ def require(shown: Shown, patients: Sequence[str]) -> None:
         if latest:
             raise CdssError(f"Patient {patient} is not among those of the given --site or --clinician.")
         others = consecutive(column(db, f"SELECT week FROM patient_weeks WHERE {theirs}"))
-        remedy = "Check the id, its case, RECOMMEND and --home."
+        remedy = "Check the id, its case, RECOMMEND and --home, and that they were not erased."
         if others:
             remedy = f"They are in {listed(others)}; choose with --week."
         raise CdssError(f"Patient {patient} is not due in week {week}, or their plan still waits for its day. {remedy}")

@@ -19,6 +19,7 @@ _WEEKDAY_LISTS = {
 _PROTOCOL_LISTS = {
     "excluded": "a protocol that is barred for a patient in a week",
     "pinned": "a protocol that an order keeps in a patient's plan",
+    "unkept": "a protocol that an order keeps, but that is excluded or not allowed",
 }
 _EXPORTED_ELSEWHERE = {"deficits"}  # As `patient_deficits`.
 
