@@ -31,6 +31,7 @@ def launch_backfill(page, first, last):
 
 def test_lineage_and_a_backfill_with_checks_for_each_week(clinic, page):
     page.set_default_timeout(180_000)
+    page.set_viewport_size({"width": 1600, "height": 2600})  # The graph draws only the assets that are in view.
     clinic.typical(weeks=4).write().home.create()
     with open_instance(clinic.home) as instance:
         stop_sensor(instance, LOCATION, "input_changed")
