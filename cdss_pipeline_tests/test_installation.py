@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from cdss_pipeline.outputs.report.templates import PAGES
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -22,4 +24,5 @@ def test_the_demo_works_when_installed(tmp_path, source):
         (package,) = tmp_path.glob("*.whl")
     run("venv/bin/pip", "install", "--no-compile", "--constraint", ROOT / "requirements.lock", package)
     assert "Patient P01" in run("venv/bin/cdss", "demo")
-    assert len(list(tmp_path.glob("cdss_demo/reports/*/*.js"))) == 3
+    written = {path.name for path in tmp_path.glob("cdss_demo/reports/*/*") if path.suffix in (".css", ".js")}
+    assert written == {path.name for path in PAGES.iterdir() if path.suffix in (".css", ".js")} != set()
