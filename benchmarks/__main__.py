@@ -32,7 +32,7 @@ def targets(bench):
     bench.compare("`cdss --help`", lambda: timed(*CDSS, "--help"), target="0.3 s")
     against_floor(bench, "10,000 × 26, Parquet, one week", NETWORK, "5 ×, 4 GB")
     against_floor(bench, "The same, open-ended prescriptions", Cohort(10_000, 26, open_ended=True), "5 ×")
-    against_floor(bench, "10,000 × 26, all 26 weeks", NETWORK, "12 ×, 4 GB", ALL_26.first, ALL_26.last)
+    against_floor(bench, "10,000 × 26, all 26 weeks", NETWORK, "12 ×, 4 GB", ALL_26.first, ALL_26.last, repeats=1)
 
 
 def against_floor(bench, case, cohort, target="", *weeks, repeats=None):

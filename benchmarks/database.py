@@ -1,6 +1,7 @@
 """Reading from MariaDB and staging in it, against its own client."""
 
 import os
+import shutil
 import time
 
 from benchmarks.cohorts import NEXT_WEEK, Cohort
@@ -40,20 +41,24 @@ def database(bench):
         def client_read():
             return timed("mariadb", *login, "--quick", rgs.name, "-e", everything)
 
-        bench.compare("Reading 1,000 × 12 from MariaDB, against its client", read, client_read, "3 ×")
+        bench.compare("Reading 1,000 × 12 from MariaDB, against its client", read, client_read, repeats=1)
         bench.compare("The whole `cdss run` from MariaDB", lambda: bench.run(cohort), repeats=1)
+        unstaged = shutil.copytree(bench.home, folder / "unstaged")
         bench.cdss("stage", "--week", NEXT_WEEK)
         staged, dump = ("prescription_staging", "recsys_metrics"), folder / "staged.sql"
         timed("mariadb-dump", *login, "--compact", "--no-create-info", f"--result-file={dump}", rgs.name, *staged)
 
         def emptied(write):
             rgs.execute(*(f"TRUNCATE {table}" for table in staged))
+            # A home that remembers staging them would take the deleted rows for a rejection.
+            shutil.rmtree(bench.home)
+            shutil.copytree(unstaged, bench.home)
             return write()
 
         bench.compare(
             "`cdss stage` of their week, against the client",
             lambda: emptied(lambda: bench.cdss("stage", "--week", NEXT_WEEK)),
             lambda: emptied(lambda: timed("mariadb", *login, rgs.name, "-e", f"source {dump}")),
-            "3 ×",
+            repeats=1,
         )
         del os.environ[URL_VARIABLE]

@@ -3,8 +3,9 @@
 import random
 from datetime import timedelta
 
+import pytest
+
 from cdss_pipeline_tests.clinic import Clinic, day, week
-from cdss_pipeline_tests.strategies import seeds
 
 WEEKS = 6
 GAMES = range(201, 217)
@@ -69,7 +70,8 @@ class ApprovingClinic(Clinic):
                 self.prescribe_days(patient, *proposal)
 
 
-@seeds(0, slow=range(1, 6))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_approving_every_proposal_never_moves_the_dose(tmp_path, seed):
     clinic = ApprovingClinic(tmp_path, seed, "enrolment" if seed % 2 else "monday")
     for number in range(WEEKS + 1):

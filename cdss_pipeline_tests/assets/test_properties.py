@@ -95,7 +95,8 @@ def test_row_order_changes_nothing(tmp_path_factory, seed):
     )
 
 
-@seeds(13, slow=range(14, 19))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(13, 19))
 def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed):
     cut = seed % WEEKS
     whole, split = (random_clinic(tmp_path_factory.mktemp("clinic"), seed).write() for _ in range(2))

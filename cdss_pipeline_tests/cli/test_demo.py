@@ -31,6 +31,7 @@ def assert_tells_its_stories(clinic, monday):
     assert clinic.value("SELECT patient_id FROM concordance WHERE NOT followed") == cohort.PRESCRIBED_LESS
 
 
+@pytest.mark.slow
 def test_the_demo_ends_this_week_and_tells_its_stories(demo, clinic):
     clinic.home, said = demo
     assert "Patient P01" in said and said.strip().endswith("index.html")
@@ -62,6 +63,7 @@ def test_nor_into_one_whose_data_lay_where_its_own_would(clinic, capsys):
     assert capsys.readouterr().err.count("did not write") == 2 and clinic.results() == before
 
 
+@pytest.mark.slow
 def test_the_demo_keeps_data_that_someone_edited(demo, tmp_path, capsys):
     home = shutil.copytree(demo[0].path, tmp_path / "home", symlinks=True)
     (home / "data_folder").write_text(str(home / "data"))

@@ -118,6 +118,7 @@ def test_an_export_of_the_latest_days_is_noticed_though_each_day_loses_little(cl
     assert [doubt.subject for doubt in raised(clinic, week(6))] == ["the export begins late"]
 
 
+@pytest.mark.slow
 def test_a_doubt_outlasts_publications_and_backfills_until_the_rows_return(used):
     whole = {table: list(rows) for table, rows in used.rows.items()}
     drop(used, "exclusions", of(used, "exclusions", "a"))

@@ -36,6 +36,7 @@ def test_later_rows_outdate_nothing_and_a_late_one_only_its_patient(published):
     assert not found[2].advice
 
 
+@pytest.mark.slow
 def test_an_undated_setting_is_named_and_the_amendment_that_is_offered_keeps_finished_weeks(published):
     published.settings["alpha"] = 0.1
     found = statuses(published)

@@ -1,5 +1,7 @@
 """Any revision can be read as if it were the current one."""
 
+import pytest
+
 from cdss_pipeline.warehouse.differences import what_changed
 from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline_tests.clinic import RESULTS, day, week
@@ -11,6 +13,7 @@ def rows(db, table):
     return db.execute(f"SELECT COLUMNS(*) FROM {table} ORDER BY ALL").fetchall()
 
 
+@pytest.mark.slow
 def test_each_revision_is_shown_as_it_was_and_as_issued_is_the_last_made_in_time(clinic, clock):
     clinic.typical()
     was = []

@@ -32,6 +32,7 @@ def kept(results, table, picks, **options):
     return results.db.execute(f"{kept_rows(results.db, results.home, table, picks, **options)} ORDER BY ALL").fetchall()
 
 
+@pytest.mark.slow
 def test_every_input_comes_back_as_it_was_read_after_random_edits(clinic, monkeypatch):
     monkeypatch.setattr(keeping, "ROWS_WORTH_A_FILE", 8)
     pick, sessions = random.Random(1), clinic.typical().rows["sessions"]

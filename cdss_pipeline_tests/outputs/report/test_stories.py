@@ -122,6 +122,7 @@ def test_a_preview_is_provisional_publishes_nothing_and_misses_no_day_to_come(cl
     assert clinic.cli("preview", "--out", clinic.home.reports / str(week(2))) == 1
 
 
+@pytest.mark.slow
 def test_a_doubt_heads_the_cohort_page(clinic):
     clinic.typical(patients=list("123456")).add("exclusions", "2", 202)
     clinic.write().publish(week(2), believing=False).rows["exclusions"].clear()

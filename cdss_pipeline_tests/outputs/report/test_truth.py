@@ -199,6 +199,7 @@ def kinds_checked(folder, seed):
                     yield from check_sentence(case, given, protocol)
 
 
+@pytest.mark.slow
 def test_every_kind_of_sentence_is_true(tmp_path):
     seen = {kind for seed in SEEDS for kind in kinds_checked(tmp_path / str(seed), seed)}
     concerns = {"Skipped week", "Inactive", "Falling adherence", "Low adherence", "More therapy", "Less therapy"}

@@ -14,6 +14,7 @@ from cdss_pipeline_tests.mariadb import as_trials
 from cdss_pipeline_tests.outputs.staging.conftest import METRICS, ROWS, TABLES, THIS_WEEK, Trial
 
 
+@pytest.mark.slow
 def test_what_is_staged_is_what_is_exported_and_is_staged_once(trial, tmp_path, capsys):
     trial = trial(3).change_plans(1)
     clinic, rgs = trial.clinic, trial.rgs
