@@ -31,7 +31,7 @@ _OPTIONAL = {
 
 
 def gone_whitelist(context: Context, believed: Believed) -> Iterator[Doubt]:
-    if scalar(context.db, "SELECT count(*) FROM input_facts WHERE name = 'whitelist' AND value = 1"):
+    if scalar(context.db, "SELECT has_whitelist FROM input_facts"):
         return
     barred = column(
         context.db,

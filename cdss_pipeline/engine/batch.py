@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -88,7 +87,6 @@ class Rows:
 class Batch:
     db: Db
     settings: Settings
-    today: date
     weeks: Weeks
     protocols: Ints
     keys: range

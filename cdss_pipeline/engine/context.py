@@ -99,6 +99,4 @@ class Context:
     @cached_property
     def _batches(self) -> list[Batch]:
         parts = split_cohort(self.tables["due_patients"], len(self.protocols))
-        return [
-            Batch(self.db, self.settings, self.today, self.weeks, self.protocols, keys, self.tables) for keys in parts
-        ]
+        return [Batch(self.db, self.settings, self.weeks, self.protocols, keys, self.tables) for keys in parts]

@@ -1,7 +1,7 @@
 """Which weeks are current, missing, failed or outdated."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -108,9 +108,9 @@ def weeks_in_force(settings: Settings) -> Weeks:
     return Weeks.holding(day - ONE_WEEK if settings.week_anchor == "enrolment" else day, day)
 
 
-def weeks_to_catch_up(home: Home, first_week: date, day: date, again: Iterable[date] = ()) -> list[Weeks]:
+def weeks_to_catch_up(home: Home, first_week: date, day: date) -> list[Weeks]:
     """Past weeks since the first published one that are missing, or were published before all their plans were due."""
     published = published_weeks(home)
     start, end = max(published[0]["week"], first_week) if published else day, monday_of(day) - ONE_WEEK
-    complete = {row["week"] for row in published if not row["next_due"]} - set(again)
+    complete = {row["week"] for row in published if not row["next_due"]}
     return consecutive(set(Weeks(start, end)) - complete) if start <= end else []

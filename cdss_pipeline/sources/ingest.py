@@ -52,8 +52,6 @@ def ingest(
                 f"A file in {data} changed while it was being read. Run again when the export has finished."
             )
         if content:
-            facts = ", ".join(f"('{name}', {value}::BIGINT)" for name, value in intake.facts.items())
-            db.execute(f"CREATE TABLE input_facts AS FROM (VALUES {facts}) facts(name, value)")
             first = scalar(db, "SELECT min(start_date) FROM patients")
             return Snapshot(findings, hashlib.sha256(content.encode()).hexdigest(), first, newest)
     return Snapshot(findings)
@@ -128,6 +126,6 @@ def _load_catalogue(intake: Intake, origin: Origin) -> list[Subscale]:
             load_catalogue(intake, catalogue, subscales)
     with findings.gathering("protocols"):
         if (whitelist := read_whitelist(data)) and scalar(db, "SELECT count(*) FROM protocols"):
-            intake.facts["whitelist"] = 1
+            intake.has_whitelist = True
             apply_whitelist(db, whitelist, findings)
     return subscales

@@ -8,7 +8,7 @@ from cdss_pipeline.yaml_files import find_yaml, read_yaml
 
 
 def note_optional_inputs(intake: Intake, data: Path) -> None:
-    """Creates `optional_inputs` and `protocol_amendments`. An empty file counts as absent."""
+    """Creates `input_facts`, `optional_inputs` and `protocol_amendments`. An empty file counts as absent."""
     db, settings, found = intake.db, intake.settings, dict(intake.optional)
     if settings.model_fields_set:
         found["cdss.yaml"] = settings.model_dump(exclude=OPERATIONAL) != Settings().model_dump(exclude=OPERATIONAL)
@@ -21,6 +21,7 @@ def note_optional_inputs(intake: Intake, data: Path) -> None:
     }
     if any(limits.values()):
         found["allowed_protocols"] = True
+    db.execute(f"CREATE TABLE input_facts AS SELECT {intake.has_whitelist} AS has_whitelist")
     db.execute(
         "CREATE TABLE optional_inputs AS SELECT unnest(?::VARCHAR[]) AS name, unnest(?::BOOLEAN[]) AS decides",
         [list(found), list(found.values())],

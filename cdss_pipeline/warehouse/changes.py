@@ -11,7 +11,7 @@ _NOW = 2**31 - 1  # Stands for the input that is not kept yet.
 _ANY_DAY = "DATE '-infinity'"
 
 
-def changes(db: Db, home: Home, since: int | Collection[int], tables: Collection[str] = tuple(KEPT)) -> str:
+def changes(db: Db, home: Home, since: Collection[int], tables: Collection[str] = tuple(KEPT)) -> str:
     """A query with a row for each of these kept inputs, table and patient for which the input in `db` may differ.
 
     - `input_id`
@@ -23,7 +23,7 @@ def changes(db: Db, home: Home, since: int | Collection[int], tables: Collection
     A row that was changed, and later changed back, counts.
     """
     attach_results(db, home)
-    ids = sorted({since} if isinstance(since, int) else set(since))
+    ids = sorted(set(since))
     events = " UNION ALL ".join(_events(db, KEPT[name], min(ids, default=_NOW)) for name in tables)
     return f"""
         WITH by_input AS (

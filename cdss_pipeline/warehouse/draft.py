@@ -16,7 +16,7 @@ from cdss_pipeline.warehouse.integrity import seal, unseal, verify
 from cdss_pipeline.warehouse.migration import fill_new_columns, is_format_1, stored_columns
 from cdss_pipeline.warehouse.opening import detach_results
 from cdss_pipeline.warehouse.published_tables import declared_layout
-from cdss_pipeline.warehouse.sql import Db, attach, column, discard, identifier
+from cdss_pipeline.warehouse.sql import Db, attach, column, discard_log, identifier
 from cdss_pipeline.warehouse.work import spilling_database
 
 # DuckDB 1 reads this format. A draft that is not finished is thrown away, so it needs no log.
@@ -69,7 +69,7 @@ def drafting(db: Db, home: Home, *, compact: bool = False) -> Iterator[None]:
         seal(draft)
         share_with_group(draft, home)
         home.mark_format()
-        discard(home.published, keep_database=True)
+        discard_log(home.published)
         replace_durably(draft, home.published)
     home.mark_used()
     detach_results(db)

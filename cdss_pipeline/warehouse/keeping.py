@@ -23,7 +23,7 @@ def keep_input(db: Db, home: Home, today: date) -> int:
     changed = [
         _keep_parts(db, home, kept, new) if kept.in_parts else _keep_rows(db, kept, new) for kept in KEPT.values()
     ]
-    whitelist = scalar(db, "SELECT count(*) > 0 FROM input_facts WHERE name = 'whitelist' AND value = 1")
+    whitelist = scalar(db, "SELECT has_whitelist FROM input_facts")
     relied_on = column(db, "SELECT name FROM optional_inputs WHERE decides ORDER BY name")
     moment = now().replace(tzinfo=None)
     if latest and not any(changed) and whitelist == latest.has_whitelist:

@@ -1,7 +1,6 @@
 """Connections, and the quoting that keeps users' text as text."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -34,12 +33,10 @@ def attach(db: Db, path: Path, name: str, options: str = "READ_ONLY") -> None:
     db.execute(f"ATTACH {literal(path.absolute())} AS {name} ({options})")
 
 
-def discard(path: Path, *, keep_database: bool = False) -> None:
-    """Remove a database file, and the log that would otherwise be replayed into its successor."""
+def discard_log(path: Path) -> None:
+    """A database file's log would otherwise be replayed into its successor."""
     for leftover in path.parent.glob(f"{path.name}.wal*"):
         leftover.unlink()
-    if not keep_database:
-        path.unlink(missing_ok=True)
 
 
 def scalar(db: Db, query: str, *parameters: object) -> Any:
@@ -48,14 +45,3 @@ def scalar(db: Db, query: str, *parameters: object) -> Any:
 
 def column(db: Db, query: str, *parameters: object) -> list[Any]:
     return [row[0] for row in db.execute(query, parameters).fetchall()]
-
-
-@contextmanager
-def transaction(db: Db) -> Iterator[None]:
-    db.begin()
-    try:
-        yield
-    except BaseException:
-        db.rollback()
-        raise
-    db.commit()

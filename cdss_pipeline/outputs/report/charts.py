@@ -17,7 +17,6 @@ HISTORY_DAYS = 56
 class ScoreChart:
     """Positions are percentages of its width."""
 
-    zero: float
     threshold: float
     bars: list[tuple[Protocol, list[tuple[float, float]], float]]
     """Each protocol, the start and width of each component, and where its total lies."""
@@ -41,7 +40,7 @@ def score_chart(e: Explanation) -> ScoreChart:
             parts.append((at(left + part if part < 0 else right), round(abs(part) * scale, 2)))
             left, right = left + min(part, 0), right + max(part, 0)
         bars.append((protocol, parts, at(protocol.score or 0)))
-    return ScoreChart(at(0), at(e.threshold or 0), bars)
+    return ScoreChart(at(e.threshold or 0), bars)
 
 
 def histories(shown: Shown, patients: Sequence[str]) -> dict[str, list[Record]]:

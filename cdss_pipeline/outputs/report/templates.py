@@ -35,9 +35,6 @@ def _environment() -> jinja2.Environment:
         "counted": counted,
         "weekday": date.weekday,
         "duration": words.length,
-        **{
-            each.__name__: each
-            for each in (words.long_day, words.short_day, words.minutes, words.prior_week, words.sentence)
-        },
+        **{each.__name__: each for each in (words.long_day, words.short_day, words.minutes, words.prior_week)},
     }
     return environment

@@ -40,7 +40,7 @@ def load_assessments(intake: Intake, raws: Sequence[RawTable], subscales: Sequen
     others = scalar(
         db, "DELETE FROM score_rows WHERE patient_id IS NOT NULL AND patient_id NOT IN (SELECT patient_id FROM planned)"
     )
-    intake.note_left_out("clinical_scores", "left_out_scores", others)
+    intake.note_left_out("clinical_scores", others)
     require_known_order(intake.loader, raws, "score_rows", "patient_id, evaluation_date")
     if len(raws) > 1:
         _drop_corrected_rows(db, list(scores.values()))

@@ -17,7 +17,7 @@ from cdss_pipeline.sources.tables.intake import Intake
 from cdss_pipeline.sources.tables.precedence import require_known_order
 from cdss_pipeline.sources.tables.scales import Subscale
 from cdss_pipeline.spelling import spelling
-from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
+from cdss_pipeline.warehouse.sql import Db, column, literal
 from cdss_pipeline.yaml_files import find_yaml, read_yaml, validated
 
 MAX_PROTOCOLS = 2_000
@@ -70,8 +70,6 @@ def load_catalogue(intake: Intake, raws: Sequence[RawTable], subscales: Sequence
     if faults := faults + _faults(db, raws[-1].name):
         raise CdssError("\n".join(faults))
 
-    filled = " + ".join(f"count({feature.name})" for feature in features.values())
-    intake.facts["filled_features"] = scalar(db, f"SELECT {filled} FROM catalogue")
     db.execute("INSERT INTO protocols SELECT protocol_id, protocol_name, true FROM catalogue ORDER BY protocol_id")
     means = (
         f"SELECT protocol_id, {literal(subscale.name)}, "

@@ -16,7 +16,7 @@ class Intake:
     def __init__(self, db: Db, settings: Settings, today: date, erased: Callable[[str], bool] | None = None) -> None:
         self.db, self.settings, self.today = db, settings, today
         self.loader, self.identities, self.findings = Loader(db, settings), Identities(db, erased), Findings()
-        self.facts = dict.fromkeys(("whitelist", "left_out_sessions", "left_out_scores", "filled_features"), 0)
+        self.has_whitelist = False
         self.optional: dict[str, bool] = {}
         """The optional files and columns that are there, and whether results could differ without each."""
 
@@ -38,8 +38,7 @@ class Intake:
             AND row = (SELECT max(row) FROM {rows} WHERE file = own.file)"""
         )
 
-    def note_left_out(self, table: str, fact: str, rows: int) -> None:
-        self.facts[fact] = rows
+    def note_left_out(self, table: str, rows: int) -> None:
         if rows:
             message = f"{table}: left out {counted(rows, 'row')} of patients who are unlisted or get no plans."
             self.findings.add(table, "note", message)

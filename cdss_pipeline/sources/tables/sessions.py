@@ -96,4 +96,4 @@ def _leave_out_strangers(intake: Intake) -> None:
             FROM session_rows LEFT JOIN traced ON stranger = written"""
         reject(db, intake.findings, "sessions", rows, input_table="patient_ids")
         db.execute("UPDATE session_rows SET stranger = '' FROM traced WHERE stranger = written AND meant IS NULL")
-    intake.note_left_out("sessions", "left_out_sessions", count)
+    intake.note_left_out("sessions", count)
