@@ -163,6 +163,11 @@ class Settings(Rules):
         """The settings that decide a week's results, as the JSON kept with each revision."""
         return self.model_dump_json(exclude=OPERATIONAL | {"amendments"})
 
+    def differences(self, later: "Settings") -> dict[str, tuple[Any, Any]]:
+        """Of the recorded settings, each one that differs: its value here, and in `later`."""
+        was, now = json.loads(self.recorded), json.loads(later.recorded)
+        return {name: (was[name], value) for name, value in now.items() if was[name] != value}
+
     @classmethod
     def from_record(cls, recorded: str) -> "Settings":
         """What any release stored, as the settings that behave the same in this one."""

@@ -7,6 +7,7 @@ from cdss_pipeline.assets.patient_weeks import patient_weeks
 from cdss_pipeline.assets.weekly_recommendations import weekly_recommendations
 from cdss_pipeline.engine.asset import publication_asset
 from cdss_pipeline.engine.context import Context
+from cdss_pipeline.warehouse.days import APPLYING_DAYS
 from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS
 from cdss_pipeline.warehouse.published_tables import REVISION
 from cdss_pipeline.warehouse.schema import PLAN_KEY, WEEK, Column, Table
@@ -123,10 +124,7 @@ def _proposals(context: Context, weeks: Weeks) -> str:
 def _judged(weeks: Weeks) -> str:
     return f"""
         WITH proposed AS (
-            SELECT proposal, protocol_id, session_seconds,
-                   CASE WHEN plan_end - plan_start = 6 THEN days
-                        ELSE [day FOR day IN days IF (day + 8 - isodow(plan_start)) % 7 <= plan_end - plan_start]
-                   END AS proposed_days
+            SELECT proposal, protocol_id, session_seconds, {APPLYING_DAYS} AS proposed_days
             FROM ({_every_revision(weekly_recommendations, "protocol_id, days, session_seconds", weeks)})
             JOIN proposals USING (week, patient_id, stored_as) WHERE len(proposed_days) > 0
         ), due AS (

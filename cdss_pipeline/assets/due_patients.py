@@ -3,6 +3,7 @@
 from cdss_pipeline.assets.deficit_profiles import ASSESSED_ON, DEFICITS, deficit_profiles
 from cdss_pipeline.engine.asset import weekly_query
 from cdss_pipeline.engine.context import Context
+from cdss_pipeline.warehouse.days import touches_plan
 from cdss_pipeline.warehouse.input_tables import EXCLUSIONS, PATIENTS, PROTOCOLS, REJECTED_ROWS, START_DATE
 from cdss_pipeline.warehouse.schema import PLAN_KEY, Column
 from cdss_pipeline.warehouse.sql import Db
@@ -41,7 +42,7 @@ def due_patients(context: Context) -> str:
         barred AS (
             SELECT week, patient_key, list_sort(list(DISTINCT protocol_id)) AS excluded
             FROM due JOIN exclusions USING (patient_key) SEMI JOIN allowed_protocols USING (protocol_id)
-            WHERE coalesce(from_date < plan_start + 7, true) AND coalesce(until_date >= plan_start, true) GROUP BY ALL
+            WHERE {touches_plan()} GROUP BY ALL
         ), rejections AS (
             SELECT DISTINCT week, patient_key, true AS has_rejected_rows
             FROM due JOIN patient_keys USING (patient_key) JOIN rejected_rows USING (patient_id)

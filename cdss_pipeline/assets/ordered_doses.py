@@ -3,6 +3,7 @@
 from cdss_pipeline.assets.due_patients import due_patients
 from cdss_pipeline.engine.asset import weekly_query
 from cdss_pipeline.engine.context import Context
+from cdss_pipeline.warehouse.days import in_force
 from cdss_pipeline.warehouse.input_tables import ORDERS
 from cdss_pipeline.warehouse.schema import PLAN_KEY, Column
 
@@ -37,7 +38,7 @@ def ordered_doses(context: Context) -> str:
                    arg_max(protocols_per_day, {latest}) AS per_day, arg_max(session_seconds, {latest}) AS seconds,
                    coalesce(bool_or(pause OR weekday IN days_off), false)::TINYINT AS off, flatten(list(keep)) AS kept
             FROM dates LEFT JOIN orders ON orders.patient_key = dates.patient_key
-             AND coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
+             AND {in_force("day")}
             GROUP BY ALL
         )
         SELECT week, patient_key, list(protocols ORDER BY weekday) AS protocols,

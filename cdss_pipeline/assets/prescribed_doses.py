@@ -12,6 +12,7 @@ from cdss_pipeline.engine.batch import Batch
 from cdss_pipeline.engine.context import Context
 from cdss_pipeline.engine.verdict import Verdict, of_plans
 from cdss_pipeline.planning.layout import DAY_BITS
+from cdss_pipeline.warehouse.days import in_force
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS
 from cdss_pipeline.warehouse.schema import PLAN_KEY, Column, weekdays
 
@@ -79,7 +80,7 @@ def prescribed_doses(context: Context) -> str:
             FROM prescribed_weeks
         ), paused AS (
             SELECT DISTINCT week, patient_key, true AS was_paused FROM due_patients JOIN orders USING (patient_key)
-            WHERE pause AND coalesce(from_date < plan_start, true) AND coalesce(until_date >= plan_start - 7, true)
+            WHERE pause AND {in_force("plan_start - 7", "plan_start - 1")}
         )
         SELECT week, patient_key, dose_week, protocols, per_day, shortest,
                coalesce(prior_sessions, 0) AS prior_sessions, coalesce(prior_seconds, 0) AS prior_seconds,

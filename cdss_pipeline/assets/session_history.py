@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from cdss_pipeline.engine.asset import whole_asset
 from cdss_pipeline.engine.context import Context
+from cdss_pipeline.warehouse.days import days_until
 from cdss_pipeline.warehouse.input_tables import DM_VALUE, PATIENTS, PERFORMED, PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.schema import PATIENT, PROTOCOL, Column
 from cdss_pipeline.warehouse.sql import scalar
@@ -55,7 +56,7 @@ def history_query(spans: str, *, text_ids: bool = True) -> str:
             -- The days on which a prescription is in force at 23:59:59.
             SELECT prescription_id, patient_key, protocol_id, recorded_on,
                    greatest(make_timestamp(epoch_us(starts) + 999_999)::DATE, start_date) AS first_day,
-                   first_day + ((weekday + 8 - isodow(first_day)) % 7)::INTEGER AS first_due,
+                   first_day + {days_until("weekday", since="first_day")} AS first_due,
                    least(make_timestamp(epoch_us(ends) - 86_399_000_000)::DATE, due_before - 1) AS last_day
             FROM prescriptions JOIN spans USING (patient_key) WHERE weekday IS NOT NULL AND start_date IS NOT NULL
         ), due AS (

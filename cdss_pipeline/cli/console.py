@@ -1,5 +1,6 @@
 """Printing."""
 
+import sys
 from collections.abc import Sequence
 
 from cdss_pipeline.messages import printable
@@ -8,6 +9,11 @@ from cdss_pipeline.messages import printable
 def say(*lines: str) -> None:
     if lines:
         print(printable("\n".join(lines)), flush=True)
+
+
+def say_aside(message: str) -> None:
+    """Apart from the command's own output, which may be JSON."""
+    print(message, file=sys.stderr)
 
 
 def say_table(rows: Sequence[Sequence[object]]) -> None:

@@ -1,10 +1,9 @@
 """`cdss erase`."""
 
-import sys
 from argparse import Namespace
 
 from cdss_pipeline.account import account
-from cdss_pipeline.cli.console import say
+from cdss_pipeline.cli.console import say, say_aside
 from cdss_pipeline.engine import attempts
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
@@ -46,9 +45,9 @@ def main(options: Namespace) -> None:
 def finish_interrupted(home: Home) -> None:
     """Every command does this first."""
     if not all(receipt.finished for receipt in Erasures.of(home).receipts):
-        with home.turn(_tell):
+        with home.turn(say_aside):
             if _finish(home):
-                _tell("An erasure had been interrupted, and is now complete.")
+                say_aside("An erasure had been interrupted, and is now complete.")
 
 
 def _finish(home: Home) -> bool:
@@ -95,8 +94,3 @@ def _out_of_reach(home: Home) -> list[str]:
         "  exports, and pages that were written with --out or printed",
         "  a Dagster instance of your own, if it was set to log patients' ids",
     ]
-
-
-def _tell(message: str) -> None:
-    """Apart from the command's own output, which may be JSON."""
-    print(message, file=sys.stderr)

@@ -12,7 +12,7 @@ from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.outputs.current import present_input, require_current
 from cdss_pipeline.outputs.exports import files
 from cdss_pipeline.outputs.exports.tables import exported_sheets, has_contributions
-from cdss_pipeline.outputs.selection import selected
+from cdss_pipeline.outputs.selection import narrow_chosen
 from cdss_pipeline.settings import Settings, load_settings
 from cdss_pipeline.warehouse.results import Results, open_results
 from cdss_pipeline.warehouse.sql import scalar
@@ -39,10 +39,8 @@ def main(options: Namespace) -> None:
             raise CdssError(f"{error}\nFor a record of what was proposed, give --as-issued.") from None
 
     with open_results(home) as published:
-        some = selected(published, weeks, options.site, options.clinician)
         published.choose(weeks, as_issued=options.as_issued)
-        if some:
-            published.db.execute(f"DELETE FROM chosen WHERE (week, patient_id) NOT IN ({some})")
+        narrow_chosen(published, weeks, options.site, options.clinician)
         paths = files.write_files(_files(options, published, weeks), options.out)
         plans = scalar(published.db, "SELECT count(plan_id) FROM chosen")
         too_large = options.format not in ("rgs", "fhir") and not has_contributions(published, weeks)

@@ -1,12 +1,11 @@
 """`cdss stage`."""
 
 import json
-import sys
 from argparse import Namespace
 from contextlib import nullcontext
 from typing import Any
 
-from cdss_pipeline.cli.console import say
+from cdss_pipeline.cli.console import say, say_aside
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted, listed
@@ -34,7 +33,7 @@ def main(options: Namespace) -> None:
     home = Home(options.home)
     last_data = home.require_runs()
     data = options.data or last_data
-    with nullcontext() if options.dry_run else home.turn(lambda message: print(message, file=sys.stderr)):
+    with nullcontext() if options.dry_run else home.turn(say_aside):
         week = monday_of(options.week or today(load_settings(data).timezone))
         with open_results(home) as published:
             published.week(week)

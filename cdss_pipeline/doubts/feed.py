@@ -7,6 +7,7 @@ from datetime import timedelta
 from cdss_pipeline.doubts.doubt import Doubt
 from cdss_pipeline.engine.context import Context
 from cdss_pipeline.messages import counted, listed
+from cdss_pipeline.warehouse.days import in_force
 from cdss_pipeline.warehouse.sql import column, dates
 from cdss_pipeline.weeks import monday_of
 
@@ -62,7 +63,7 @@ def _stopped(context: Context) -> str:
               AND NOT list_has_any({closed}, [date_trunc('week', as_of - 7)::DATE, date_trunc('week', as_of - 1)::DATE])
               AND NOT EXISTS (
                   FROM orders WHERE orders.patient_key = judged.patient_key AND {PAUSES}
-                      AND coalesce(from_date < as_of, true) AND coalesce(until_date >= as_of - 7, true))
+                      AND {in_force("as_of - 7", "as_of - 1")})
         ), members AS MATERIALIZED (
             SELECT week, NULL AS site, patient_key, as_of FROM expected
             UNION ALL SELECT week, site, patient_key, as_of FROM expected WHERE site IS NOT NULL

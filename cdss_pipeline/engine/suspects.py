@@ -31,9 +31,7 @@ _CAUSES = {
 
 def changed_settings(run: Run, published: Record) -> dict[str, tuple[object, object]]:
     """For a row of `published_weeks`: each setting's value then and now."""
-    both = Settings.from_record(published["settings"]), run.settings.for_week(published["week"])
-    then, now = (json.loads(settings.recorded) for settings in both)
-    return {name: (then[name], value) for name, value in now.items() if then[name] != value}
+    return Settings.from_record(published["settings"]).differences(run.settings.for_week(published["week"]))
 
 
 def find_suspects(run: Run, home: Home, published: Mapping[date, Record]) -> None:

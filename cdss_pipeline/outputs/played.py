@@ -4,6 +4,8 @@
 `last_day` and `usual_seconds` (for a prescription with no length). The other arguments are queries for input tables.
 """
 
+from cdss_pipeline.warehouse.days import days_until, in_force
+
 
 def due_query(spans: str, *, prescriptions: str, orders: str) -> str:
     """A row for each prescribed session: `span`, `prescription_id`, `protocol_id`, `day`, `seconds`, and whether an
@@ -15,10 +17,10 @@ def due_query(spans: str, *, prescriptions: str, orders: str) -> str:
             FROM (SELECT *, first_day + unnest(range(7))::INTEGER AS day
                   FROM ({spans}) JOIN ({orders}) USING (patient_id))
             WHERE (pause OR isodow(day) - 1 IN days_off)
-              AND coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
+              AND {in_force("day")}
         ), prescribed AS (
             SELECT span, prescription_id, protocol_id, coalesce(session_seconds, usual_seconds) AS seconds,
-                   first_day + ((weekday + 8 - isodow(first_day)) % 7)::INTEGER AS day
+                   first_day + {days_until("weekday", since="first_day")} AS day
             FROM ({prescriptions}) JOIN ({spans}) USING (patient_id)
             WHERE day <= last_day AND day + TIME '23:59:59' BETWEEN starts AND ends
         )

@@ -31,10 +31,10 @@ def assignments(results: Results, weeks: Iterable[date]) -> str:
         ) GROUP BY week, patient_id"""
 
 
-def selected(results: Results, weeks: Iterable[date], sites: Sequence[str], clinicians: Sequence[str]) -> str | None:
-    """A query for the `week` and `patient_id` of those at any of the sites and with any of the clinicians."""
+def narrow_chosen(results: Results, weeks: Iterable[date], sites: Sequence[str], clinicians: Sequence[str]) -> None:
+    """Leave in `chosen` only those at any of the sites and with any of the clinicians."""
     if not sites and not clinicians:
-        return None
+        return
     rows, conditions = assignments(results, weeks), []
     for name, given in (("site", sites), ("clinician", clinicians)):
         if given:
@@ -43,7 +43,7 @@ def selected(results: Results, weeks: Iterable[date], sites: Sequence[str], clin
     query = f"SELECT week, patient_id FROM ({rows}) WHERE {' AND '.join(conditions)}"
     if not column(results.db, f"{query} LIMIT 1"):
         raise CdssError(f"No patient of {listed(clinicians)} is at {listed(sites)}. Leave out --site or --clinician.")
-    return query
+    results.db.execute(f"DELETE FROM chosen WHERE (week, patient_id) NOT IN ({query})")
 
 
 def matching(what: str, given: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from datetime import date
 
 from cdss_pipeline.warehouse.kept import in_input
-from cdss_pipeline.warehouse.sql import Db, column, dates, literal, scalar
+from cdss_pipeline.warehouse.sql import Db, among, column, dates, literal, scalar
 
 _STORED = """SELECT table_name FROM duckdb_tables() WHERE database_name = 'published'
     UNION ALL SELECT view_name FROM duckdb_views() WHERE database_name = 'published'"""
@@ -18,7 +18,7 @@ def choose(db: Db, weeks: Sequence[date], which: str, patients: Collection[str] 
     if isinstance(patients, str):
         selected = f"patient_id IN (SELECT patient_id FROM ({patients}))"
     elif patients is not None:
-        scope += f" AND patient_id IN ({', '.join(map(literal, patients)) or 'NULL'})"
+        scope += f" AND {among(patients)}"
     revisions = _revisions(db, scope)
     db.execute(f"CREATE OR REPLACE TEMP TABLE chosen AS FROM ({revisions}) WHERE revision = {which} AND {selected}")
 

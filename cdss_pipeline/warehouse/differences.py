@@ -9,7 +9,7 @@ from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse.kept import in_input, lasting_rows
 from cdss_pipeline.warehouse.kept_tables import KEPT, Kept
 from cdss_pipeline.warehouse.results import Record, Results
-from cdss_pipeline.warehouse.sql import column, literal, scalar
+from cdss_pipeline.warehouse.sql import among, column, scalar
 
 # For each table: what a reader calls a row, and the columns by which it is the same one.
 _ROWS = {
@@ -56,7 +56,7 @@ def _remember_revisions(results: Results, week: date, patient: str) -> None:
     db, patients = results.db, {patient}
     if scalar(db, "SELECT count(*) FROM duckdb_tables() WHERE temporary AND table_name = 'chosen'"):
         patients.update(column(db, f"SELECT patient_id FROM chosen WHERE week = '{week}' AND latest_revision > 1"))
-    condition = f"patient_id IN ({', '.join(map(literal, sorted(patients)))})"
+    condition = among(sorted(patients))
     revisions: dict[str, dict[int, Record]] = {each: {} for each in patients}
     for row in results.records(f"FROM plan_revisions WHERE week = '{week}' AND {condition}"):
         revisions[row["patient_id"]][row["revision"]] = row
@@ -66,12 +66,12 @@ def _remember_revisions(results: Results, week: date, patient: str) -> None:
 def _settings(earlier: str, later: str) -> list[str]:
     if earlier == later:
         return []
-    was, now = (json.loads(Settings.from_record(recorded).recorded) for recorded in (earlier, later))
+    changed = Settings.from_record(earlier).differences(Settings.from_record(later))
 
     def shown(value: object) -> str:
         return "not set" if value is None else value if isinstance(value, str) else json.dumps(value)
 
-    return [f"{name} from {shown(was[name])} to {shown(now[name])}" for name in now if was[name] != now[name]]
+    return [f"{name} from {shown(was)} to {shown(now)}" for name, (was, now) in changed.items()]
 
 
 def _input(results: Results, week: date, patients: str, earlier: int, later: int) -> Phrases:

@@ -10,7 +10,7 @@ from cdss_pipeline.warehouse.keeping import write_file
 from cdss_pipeline.warehouse.kept import parquet_files
 from cdss_pipeline.warehouse.opening import is_attached
 from cdss_pipeline.warehouse.results import open_results
-from cdss_pipeline.warehouse.sql import Db, column, identifier, literal, scalar
+from cdss_pipeline.warehouse.sql import Db, among, column, identifier, scalar
 from cdss_pipeline.warehouse.work import spilling_database
 
 ERASED = "(erased)"
@@ -35,7 +35,7 @@ def erase_rows(home: Home, patients: Collection[str]) -> None:
     if not home.published.exists():
         remove(home.kept)
         return
-    theirs = f"patient_id IN ({', '.join(map(literal, patients)) or 'NULL'})"
+    theirs = among(patients)
     with scratch_folder(home) as scratch, spilling_database(scratch) as db, drafting(db, home, compact=True):
         for table, _ in _columns(db, "draft", ["patient_id"]):
             db.execute(f"DELETE FROM {table} WHERE {theirs}")

@@ -1,5 +1,6 @@
 """Reading kept input."""
 
+import glob
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -83,5 +84,5 @@ def parquet_files(home: Home, names: list[str]) -> str:
     if missing := [path for path in paths if not path.is_file()]:
         raise CdssError(f"{missing[0]} is missing. Restore the home from a backup.")
     # The home's own path may look like a partition folder, or like a pattern.
-    patterns = (literal("".join(f"[{c}]" if c in "*?[" else c for c in str(path))) for path in paths)
+    patterns = (literal(glob.escape(str(path))) for path in paths)
     return f"read_parquet([{', '.join(patterns)}], hive_partitioning = false)"

@@ -25,6 +25,11 @@ def dates(days: Iterable[date]) -> str:
     return ", ".join(f"DATE '{day}'" for day in days)
 
 
+def among(patients: Iterable[str] | None) -> str:
+    """A condition on `patient_id`. None is everyone."""
+    return "true" if patients is None else f"patient_id IN ({', '.join(map(literal, patients)) or 'NULL'})"
+
+
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 

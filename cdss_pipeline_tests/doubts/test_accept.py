@@ -1,7 +1,5 @@
 import getpass
-import tarfile
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +10,7 @@ from cdss_pipeline.warehouse.results import open_results
 from cdss_pipeline.weeks import now
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.doubts.ward import change, drop, fill, held, raised, sessions, unplay, whom
+from cdss_pipeline_tests.warehouse.homes import format_1
 
 
 def accept(clinic, *arguments):
@@ -73,9 +72,8 @@ def test_the_cohort_page_is_told_of_its_own_patients_until_the_doubt_is_accepted
         assert notices(results, week(3)) == [] and held(clinic, week(3)) == {}
 
 
-def test_what_release_0_1_0_last_read_is_believed(clinic):
-    with tarfile.open(Path(__file__).parents[1] / "warehouse" / "format_1.tar.xz") as archive:
-        archive.extractall(clinic.folder, filter="data")
+def test_what_release_0_1_0_last_read_is_believed(tmp_path):
+    clinic = format_1(tmp_path)
     (patient,) = {row[0] for row in clinic.query("SELECT patient_id FROM exclusions")}
     with clinic.opened(week(3), believing=False) as run:
         assert standing_doubts(run) == []

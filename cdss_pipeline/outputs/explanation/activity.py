@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from cdss_pipeline.messages import counted
-from cdss_pipeline.outputs.explanation.shown import Shown, among
+from cdss_pipeline.outputs.explanation.shown import Shown
 from cdss_pipeline.outputs.played import played_query
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS, SESSIONS
+from cdss_pipeline.warehouse.sql import among
 
 WIDEST_RANGE = 10  # Points of adherence. A wider range than this says too little, and is shown as unknown.
 _SUMS = """count(seconds) AS due, sum((due AND played)::INTEGER)::INTEGER AS played,

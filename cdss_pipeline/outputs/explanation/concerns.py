@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cdss_pipeline.assets.patient_weeks import LOAD_CHANGE_PERCENT
 from cdss_pipeline.messages import counted
 from cdss_pipeline.outputs.explanation.activity import Fortnight
 from cdss_pipeline.outputs.explanation.words import minutes, prior_week, short_day
@@ -83,9 +84,9 @@ def _flag(flag: str, row: Record, when: str) -> Concern:
             return Concern("More therapy", "more sessions than last week’s prescriptions", 100)
         change = f"{minutes(planned)} minutes a week, against {minutes(prior)} last prescribed"
         if flag == "load_increase":
-            more = round(100 * planned, 6) > round(105 * prior, 6)
+            more = round(100 * planned, 6) > round((100 + LOAD_CHANGE_PERCENT) * prior, 6)
             return Concern("More therapy", change if more else "the plan uses a weekday that was left free", 100)
-        if round(100 * planned, 6) < round(95 * prior, 6):
+        if round(100 * planned, 6) < round((100 - LOAD_CHANGE_PERCENT) * prior, 6):
             return Concern("Less therapy", change, 100)
         return Concern("Below standard dose", f"{minutes(planned)} minutes a week, with no order for it", 3)
     title, detail = _FLAGS.get(flag, ("Flagged", None))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cdss_pipeline.outputs.explanation.shown import Names, Shown, among, settings_of
+from cdss_pipeline.outputs.explanation.shown import Names, Shown, settings_of
 from cdss_pipeline.outputs.played import due_query
+from cdss_pipeline.warehouse.days import touches_plan
 from cdss_pipeline.warehouse.input_tables import EXCLUSIONS, ORDERS, PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.results import Record
-
-_TOUCHES_THE_PLAN = "coalesce(from_date < plan_start + 7, true) AND coalesce(until_date >= plan_start, true)"
+from cdss_pipeline.warehouse.sql import among
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Facts:
 def exclusions_query(shown: Shown, patients: Sequence[str], *, latest: bool = False) -> str:
     """The exclusions that bar a game from each patient's plan."""
     return f"""SELECT barred.* FROM ({shown.kept(EXCLUSIONS, patients, latest=latest)}) barred
-        JOIN shown USING (patient_id) WHERE {_TOUCHES_THE_PLAN}"""
+        JOIN shown USING (patient_id) WHERE {touches_plan()}"""
 
 
 def facts_of(shown: Shown, patients: Sequence[str]) -> dict[str, Facts]:
@@ -43,7 +43,7 @@ def facts_of(shown: Shown, patients: Sequence[str]) -> dict[str, Facts]:
         "plan": shown.result("weekly_recommendations", patients),
         "doses": shown.result("weekly_doses", patients),
         "stopped": shown.result("stopped_protocols", patients),
-        "orders": f"""SELECT orders.* FROM ({orders}) orders JOIN shown USING (patient_id) WHERE {_TOUCHES_THE_PLAN}
+        "orders": f"""SELECT orders.* FROM ({orders}) orders JOIN shown USING (patient_id) WHERE {touches_plan()}
             ORDER BY from_date NULLS FIRST, place""",
         "exclusions": exclusions_query(shown, patients),
         "dose_prescriptions": f"""

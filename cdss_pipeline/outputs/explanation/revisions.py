@@ -6,11 +6,12 @@ from datetime import date, timedelta
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
-from cdss_pipeline.outputs.explanation.shown import Shown, among, settings_of
+from cdss_pipeline.outputs.explanation.shown import Shown, settings_of
 from cdss_pipeline.outputs.explanation.words import long_day, sentence
+from cdss_pipeline.warehouse.days import days_until
 from cdss_pipeline.warehouse.differences import what_changed
 from cdss_pipeline.warehouse.results import Record
-from cdss_pipeline.warehouse.sql import column, literal, scalar
+from cdss_pipeline.warehouse.sql import among, column, literal, scalar
 from cdss_pipeline.weeks import ONE_WEEK, consecutive
 
 NOT_KEPT = (
@@ -115,7 +116,7 @@ def proposed_last_week(shown: Shown, patients: Sequence[str]) -> dict[str, set[i
             JOIN offered USING (week, patient_id, revision) WHERE {scope} AND existed
         )
         SELECT patient_id, protocol_id FROM (SELECT *, unnest(days) AS weekday FROM proposals)
-        WHERE (weekday + 8 - isodow(plan_start)) % 7 < next_start - plan_start"""
+        WHERE {days_until("weekday", since="plan_start")} < next_start - plan_start"""
     )
     for patient, protocol in rows.fetchall():
         proposed[patient].add(protocol)

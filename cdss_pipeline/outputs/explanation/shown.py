@@ -7,14 +7,14 @@ from datetime import date
 from functools import lru_cache
 
 from cdss_pipeline.engine.attempts import failed_weeks
-from cdss_pipeline.outputs.selection import selected
+from cdss_pipeline.outputs.selection import narrow_chosen
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse.allowed import is_allowed
 from cdss_pipeline.warehouse.input_tables import PATIENTS, PROTOCOLS
 from cdss_pipeline.warehouse.kept import kept_rows
 from cdss_pipeline.warehouse.results import Record, Results
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import column, literal, scalar
+from cdss_pipeline.warehouse.sql import among, column, scalar
 from cdss_pipeline.weeks import ONE_WEEK, today
 
 _NO_INPUT = 0  # Input ids begin at 1, so this one has no rows. Release 0.1.0 kept none.
@@ -38,10 +38,6 @@ class Names(dict[int, str]):
 
     def __missing__(self, protocol_id: int) -> str:
         return f"Protocol {protocol_id}"
-
-
-def among(patients: Sequence[str] | None) -> str:
-    return "true" if patients is None else f"patient_id IN ({', '.join(map(literal, patients)) or 'NULL'})"
 
 
 def settings_of(row: Record) -> Settings:
@@ -76,8 +72,7 @@ class Shown:
         self._names: dict[tuple[int | None, str], Names] = {}
         self.weeks = {self.first_week, week}
         results.choose(self.weeks, revision=revision, as_issued=as_issued, patients=patients)
-        if theirs := selected(results, self.weeks, sites, clinicians):
-            results.db.execute(f"DELETE FROM chosen WHERE (week, patient_id) NOT IN ({theirs})")
+        narrow_chosen(results, self.weeks, sites, clinicians)
         enrolments = kept_rows(results.db, results.home, PATIENTS, "FROM chosen")
         results.db.execute(
             f"""CREATE OR REPLACE TEMP TABLE shown AS

@@ -6,6 +6,7 @@ from datetime import date
 from cdss_pipeline.assets.patient_weeks import patient_weeks
 from cdss_pipeline.outputs.played import due_query, played_query
 from cdss_pipeline.outputs.selection import assignments
+from cdss_pipeline.warehouse.days import days_until
 from cdss_pipeline.warehouse.input_tables import ORDERS, PATIENTS, PRESCRIPTIONS, REJECTED_ROWS, SESSIONS
 from cdss_pipeline.warehouse.kept import kept_rows, lasting_rows
 from cdss_pipeline.warehouse.kept_tables import KEPT
@@ -72,7 +73,7 @@ def summary_query(published: Results, weeks: Sequence[date]) -> str:
             FROM (SELECT week, patient_id, session_seconds AS seconds, unnest(days) AS weekday
                   FROM chosen_weekly_recommendations)
             JOIN chosen_patient_weeks USING (week, patient_id)
-            WHERE (weekday + 8 - isodow(plan_start)) % 7 <= plan_end - plan_start GROUP BY ALL
+            WHERE {days_until("weekday", since="plan_start")} <= plan_end - plan_start GROUP BY ALL
         ), prescribed AS (
             SELECT span, count(*) AS sessions, sum(seconds) / 60 AS minutes
             FROM ({due_query("FROM spans", prescriptions=prescriptions, orders=orders)}) GROUP BY span

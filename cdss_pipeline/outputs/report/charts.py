@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from cdss_pipeline.assets.session_history import history_query
 from cdss_pipeline.outputs.explanation.model import Explanation, Protocol
-from cdss_pipeline.outputs.explanation.shown import Shown, among
+from cdss_pipeline.outputs.explanation.shown import Shown
 from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.results import Record
+from cdss_pipeline.warehouse.sql import among
 
 HISTORY_DAYS = 56
 

@@ -10,6 +10,7 @@ from cdss_pipeline.outputs.explanation.shown import Shown
 from cdss_pipeline.outputs.explanation.words import minutes, short_day
 from cdss_pipeline.outputs.report.folder import page_name
 from cdss_pipeline.outputs.selection import assignments
+from cdss_pipeline.warehouse.days import APPLYING_DAYS
 from cdss_pipeline.warehouse.input_tables import PATIENTS
 from cdss_pipeline.warehouse.results import Record
 
@@ -52,9 +53,7 @@ def _plans(shown: Shown) -> list[Record]:
     return shown.results.records(
         f"""WITH games AS (
             SELECT patient_id, count(*) AS games, sum(applying * seconds) / 60 AS minutes FROM (
-                SELECT patient_id, plan.session_seconds AS seconds, CASE WHEN plan_end - plan_start = 6 THEN len(days)
-                    ELSE len([day FOR day IN days IF (day + 8 - isodow(plan_start)) % 7 <= plan_end - plan_start])
-                    END AS applying
+                SELECT patient_id, plan.session_seconds AS seconds, len({APPLYING_DAYS}) AS applying
                 FROM chosen_weekly_recommendations plan JOIN shown USING (week, patient_id))
             GROUP BY patient_id
         ), decisions AS (

@@ -8,11 +8,12 @@ from textwrap import wrap
 
 from cdss_pipeline.outputs.explanation.facts import exclusions_query
 from cdss_pipeline.outputs.explanation.model import Explanation
-from cdss_pipeline.outputs.explanation.shown import Names, Shown, among
+from cdss_pipeline.outputs.explanation.shown import Names, Shown
 from cdss_pipeline.outputs.explanation.words import joined, length
 from cdss_pipeline.outputs.played import due_query
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS
 from cdss_pipeline.warehouse.results import Record
+from cdss_pipeline.warehouse.sql import among
 
 # As screen.css lays the sheet out, in a wide typeface. The room for the days is in points, on A4 and Letter alike.
 _COLUMNS = {18: 1, 16: 2, 14: 2, 12: 2, 10: 3, 8: 3, 6: 4}

@@ -12,6 +12,7 @@ from cdss_pipeline.outputs.staging.reading import read_rows, read_target
 from cdss_pipeline.outputs.staging.rows import REJECTED, Row
 from cdss_pipeline.sources.rgs.connection import database_url, rgs_connection
 from cdss_pipeline.warehouse.allowed import is_allowed
+from cdss_pipeline.warehouse.days import in_force, touches_plan
 from cdss_pipeline.warehouse.sql import column
 from cdss_pipeline.weeks import WEEKDAYS, monday_of
 
@@ -103,7 +104,7 @@ def _faults(run: Run) -> str:
                    {winner("protocols_per_day")} AS per_day, {winner("protocols_per_week")} AS per_week,
                    {winner("session_seconds")} AS seconds, flatten(list(keep) FILTER (lasts)) AS kept
             FROM days JOIN (SELECT *, coalesce(until_date >= {today}, true) AS lasts FROM orders) USING (patient_key)
-            WHERE coalesce(from_date <= day, true) AND coalesce(until_date >= day, true)
+            WHERE {in_force("day")}
             GROUP BY ALL
         ), missing AS (  -- A kept game that may be given, while one that is not kept has a place.
             SELECT patient_key, protocol_id
@@ -112,11 +113,11 @@ def _faults(run: Run) -> str:
             JOIN protocols USING (protocol_id)
             WHERE protocol_id NOT IN games AND {allowed} AND NOT EXISTS (
                 FROM exclusions WHERE patient_key = wanted.patient_key AND protocol_id = wanted.protocol_id
-                AND coalesce(from_date < since + 7, true) AND coalesce(until_date >= since, true))
+                AND {touches_plan("since")})
         ), faults(patient_key, fault) AS (
             SELECT patient_key, 'hold the excluded protocol ' || protocol_id || coalesce(' (' || reason || ')', '')
             FROM live JOIN exclusions USING (patient_key, protocol_id)
-            WHERE coalesce(from_date <= until, true) AND coalesce(until_date >= greatest(first_day, {today}), true)
+            WHERE {in_force(f"greatest(first_day, {today})", "until")}
             UNION SELECT patient_key, 'lack protocol ' || protocol_id || ', which an order keeps' FROM missing
             UNION SELECT patient_key, unnest([
                 CASE WHEN sessions > 0 AND paused THEN 'have sessions during an ordered pause' END,

@@ -2,8 +2,6 @@
 
 import json
 import stat
-import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -11,10 +9,10 @@ from cdss_pipeline.outputs.report import site
 from cdss_pipeline.outputs.report.folder import forget_patient, page_name
 from cdss_pipeline.outputs.report.site import write_weekly_report
 from cdss_pipeline.weeks import Weeks
-from cdss_pipeline_tests import warehouse
 from cdss_pipeline_tests.clinic import day, week
 from cdss_pipeline_tests.outputs.conftest import HOSTILE_ID
 from cdss_pipeline_tests.outputs.report.conftest import words
+from cdss_pipeline_tests.warehouse.homes import format_1
 
 
 def contents(folder, pattern="*"):
@@ -77,9 +75,8 @@ def test_a_finished_weeks_pages_stay_until_their_patient_is_erased(clinic):
     assert "patient-11.html" in (first / "earlier-1-index.html").read_text() and "Patient 11" in words(first, "11")
 
 
-def test_a_revision_of_the_first_release_says_what_it_cannot_show(clinic, capsys):
-    with tarfile.open(Path(warehouse.__file__).with_name("format_1.tar.xz")) as archive:
-        archive.extractall(clinic.folder, filter="data")
+def test_a_revision_of_the_first_release_says_what_it_cannot_show(tmp_path, capsys):
+    clinic = format_1(tmp_path)
     out = clinic.folder / "out"
     assert clinic.cli("report", "--out", out) == clinic.cli("explain", "1") == 0
     said = words(out, "1")
