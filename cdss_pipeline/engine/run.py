@@ -34,6 +34,8 @@ class Run:
         """Sees the input tables, and all the run's weeks of each asset computed so far."""
         self.today = today(settings.timezone)
         self.provisional = self.believing = False
+        self.files_only = False
+        """Whether the data folder is read even if the environment names a database."""
         self.run_id = ""
         self._snapshot: Snapshot | None = None
         self.choose(Weeks.holding(self.today))
@@ -97,7 +99,7 @@ class Run:
         )
 
     def _ingest(self) -> Snapshot:
-        return ingest(self.db, self.data, self.settings, self.today, erased_from(self.home))
+        return ingest(self.db, self.data, self.settings, self.today, erased_from(self.home), files_only=self.files_only)
 
     def _context(self, settings: Settings, weeks: Weeks) -> Context:
         return Context(self.db.cursor(), settings, self.today, weeks, self.home, self.provisional, self.believing)

@@ -1,6 +1,5 @@
 """Plans go to another system, directly or as files, only while they are what the input gives now."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -13,7 +12,7 @@ from cdss_pipeline.errors import CdssError
 from cdss_pipeline.home import Home
 from cdss_pipeline.settings import load_settings
 from cdss_pipeline.sources.files.folder import DataFolder
-from cdss_pipeline.sources.rgs.connection import URL_VARIABLE, database_url
+from cdss_pipeline.sources.rgs.connection import database_url
 from cdss_pipeline.warehouse.results import published_weeks
 from cdss_pipeline.weeks import Weeks
 
@@ -34,13 +33,10 @@ def require_current(run: Run, home: Home, weeks: Weeks) -> None:
 def present_input(data: Path, home: Home, week: date) -> Iterator[Run]:
     """A run to compare the home with. Plans that were made from files alone are held against those files."""
     settings = load_settings(data)
-    if (url := database_url()) and DataFolder(data).has("sessions"):
+    if database_url() and DataFolder(data).has("sessions"):
         with scratch_run(data, settings, home) as run:
-            del os.environ[URL_VARIABLE]
-            try:
-                fingerprint = run.read_inputs().fingerprint
-            finally:
-                os.environ[URL_VARIABLE] = url
+            run.files_only = True
+            fingerprint = run.read_inputs().fingerprint
             if any((row["week"], row["input_fingerprint"]) == (week, fingerprint) for row in published_weeks(home)):
                 yield run
                 return

@@ -35,13 +35,19 @@ class Snapshot:
 
 
 def ingest(
-    db: Db, data: Path, settings: Settings, today: date, erased: Callable[[str], bool] | None = None
+    db: Db,
+    data: Path,
+    settings: Settings,
+    today: date,
+    erased: Callable[[str], bool] | None = None,
+    *,
+    files_only: bool = False,
 ) -> Snapshot:
     """Create the input tables in the connection's default database, as if `erased` patients were not in the input."""
     intake = Intake(db, settings, today, erased)
     findings = intake.findings
     with findings.gathering("patients"):
-        origin = open_origin(data, settings)
+        origin = open_origin(data, settings, files_only=files_only)
         signature = origin.folder.signature()
         newest = _load(intake, origin)
         content = "" if findings.messages("error") else origin.folder.fingerprint() + origin.database.fingerprint

@@ -32,8 +32,9 @@ class Origin:
         return self.folder.read(table, required=required)
 
 
-def open_origin(data: Path, settings: Settings, *, patients_only: bool = False) -> Origin:
-    database = read_rgs(settings, patients_only=patients_only) if database_url() else DatabaseSnapshot()
+def open_origin(data: Path, settings: Settings, *, patients_only: bool = False, files_only: bool = False) -> Origin:
+    from_database = database_url() and not files_only
+    database = read_rgs(settings, patients_only=patients_only) if from_database else DatabaseSnapshot()
     return Origin(DataFolder(data), database)
 
 
