@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from cdss_pipeline.engine.asset import whole_asset
 from cdss_pipeline.engine.context import Context
-from cdss_pipeline.warehouse.days import days_until
+from cdss_pipeline.warehouse.days import due_days
 from cdss_pipeline.warehouse.input_tables import DM_VALUE, PATIENTS, PERFORMED, PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.schema import PATIENT, PROTOCOL, Column
 from cdss_pipeline.warehouse.sql import scalar
@@ -50,21 +50,15 @@ def history_query(spans: str, *, text_ids: bool = True) -> str:
     """Over `sessions` and `prescriptions`. `spans` is a query for each `patient_key` and `start_date`, with the
     dates before which sessions are seen (`seen_before`) and fall due (`due_before`).
     """
+    # Most are due once, and played that day. Leaving them out spares the join that finds what was not performed.
+    not_played_once = "recorded_on IS DISTINCT FROM first_due OR until >= first_due + 7"
+    due = due_days(
+        "prescriptions JOIN spans USING (patient_key)", "start_date", "due_before - 1", where=not_played_once
+    )
     return f"""
         WITH spans AS MATERIALIZED ({spans}),
-        in_force AS (
-            -- The days on which a prescription is in force at 23:59:59.
-            SELECT prescription_id, patient_key, protocol_id, recorded_on,
-                   greatest(make_timestamp(epoch_us(starts) + 999_999)::DATE, start_date) AS first_day,
-                   first_day + {days_until("weekday", since="first_day")} AS first_due,
-                   least(make_timestamp(epoch_us(ends) - 86_399_000_000)::DATE, due_before - 1) AS last_day
-            FROM prescriptions JOIN spans USING (patient_key) WHERE weekday IS NOT NULL AND start_date IS NOT NULL
-        ), due AS (
-            SELECT prescription_id, patient_key, protocol_id,
-                   first_due + unnest(range(0, last_day - first_due + 1, 7))::INTEGER AS day
-            FROM in_force
-            -- Most are due once, and played that day. Leaving them out here spares the join below.
-            WHERE recorded_on IS DISTINCT FROM first_due OR last_day >= first_due + 7
+        due AS (
+            SELECT prescription_id, patient_key, protocol_id, day FROM ({due})
         ), dated AS NOT MATERIALIZED (
             SELECT *, session_date::DATE AS day FROM sessions
         ), recorded AS NOT MATERIALIZED (

@@ -1,9 +1,23 @@
-"""SQL for the days on which a weekday falls, and on which an order or an exclusion holds."""
+"""SQL for the days on which a weekday falls, a prescription is due, and an order or an exclusion holds."""
 
 
 def days_until(weekday: str, *, since: str) -> str:
     """From a date to the first such weekday on or after it, 0 to 6. Weekday 0 is Monday."""
     return f"(({weekday} + 8 - isodow({since})) % 7)::INTEGER"
+
+
+def due_days(prescriptions: str, first_day: str, last_day: str, *, where: str = "true") -> str:
+    """A query that repeats each of `prescriptions` for every `day`, between these two, on which it is due.
+
+    That is each date with its weekday on which it is in force at 23:59:59. `where` may use `first_due` and `until`.
+    """
+    return f"""
+        SELECT *, first_due + unnest(range(0, until - first_due + 1, 7))::INTEGER AS day FROM (
+            SELECT *, greatest(make_timestamp(epoch_us(starts) + 999_999)::DATE, {first_day}) AS since,
+                   since + {days_until("weekday", since="since")} AS first_due,
+                   least(make_timestamp(epoch_us(ends) - 86_399_000_000)::DATE, {last_day}) AS until
+            FROM {prescriptions} WHERE weekday IS NOT NULL AND {first_day} IS NOT NULL
+        ) WHERE {where}"""
 
 
 def in_force(first_day: str, last_day: str | None = None) -> str:

@@ -83,6 +83,8 @@ def parquet_files(home: Home, names: list[str]) -> str:
     paths = [(home.kept / name).absolute() for name in names]
     if missing := [path for path in paths if not path.is_file()]:
         raise CdssError(f"{missing[0]} is missing. Restore the home from a backup.")
+    # DuckDB sizes every file by the first. If it thought them small, it would hold all their rows to join them.
+    paths.sort(key=lambda path: -path.stat().st_size)
     # The home's own path may look like a partition folder, or like a pattern.
     patterns = (literal(glob.escape(str(path))) for path in paths)
     return f"read_parquet([{', '.join(patterns)}], hive_partitioning = false)"

@@ -10,7 +10,7 @@ from cdss_pipeline.files import scratch_folder
 from cdss_pipeline.warehouse.sql import Db, identifier, literal
 from cdss_pipeline.weeks import Weeks
 
-PATIENT_WEEKS_AT_ONCE = 5_000
+PATIENT_WEEKS_AT_ONCE = 25_000  # With fewer, a part is too small for DuckDB to share among the cores.
 
 
 def write_csv(db: Db, query: str, path: Path, *, for_excel: bool = True) -> None:
