@@ -46,7 +46,7 @@ def scores(batch: Batch) -> pa.Table:
     A missing metric counts as `missing_metrics` says.
     """
     metrics, history = _metrics(batch), read_history(batch)
-    performed, starts, ends = count_before(history.performed), history.adherence.starts, history.adherence.ends
+    performed, starts, ends = count_before(history.performed), history.starts, history.ends
     return batch.table(
         available(batch),
         **metrics,

@@ -25,7 +25,8 @@ from cdss_pipeline.warehouse.sql import scalar
     ],
     deps=[PATIENTS, SESSIONS, PRESCRIPTIONS],
     group="metrics",
-    code_version="1",
+    code_version="2",
+    bulky=True,
 )
 def session_history(context: Context) -> pa.Table:
     """The sessions of patients who have not left, from `START_DATE` up to the run's last plan.
@@ -35,14 +36,13 @@ def session_history(context: Context) -> pa.Table:
     """
     last_anchor = f"DATE '{context.weeks.last}' + {context.anchor_offset}"
     today = f"DATE '{context.today}'"
-    return context.fetch(
-        history_query(
-            f"""SELECT patient_key, start_date,
-                   least({last_anchor}, {today} + {int(context.provisional)}) AS seen_before,
-                   least({last_anchor}, {today}, end_date + 1) AS due_before
-            FROM cohort WHERE coalesce(end_date >= DATE '{context.weeks.first}', true)""",
-            text_ids=bool(scalar(context.db, "SELECT count(session_label) FROM sessions")),
-        )
+    spans = f"""SELECT patient_key, start_date,
+               least({last_anchor}, {today} + {int(context.provisional)}) AS seen_before,
+               least({last_anchor}, {today}, end_date + 1) AS due_before
+        FROM cohort WHERE coalesce(end_date >= DATE '{context.weeks.first}', true)"""
+    text_ids = bool(scalar(context.db, "SELECT count(session_label) FROM sessions"))
+    return pa.concat_tables(
+        context.fetch(history_query(f"{spans} AND {share}", text_ids=text_ids)) for share in context.shares
     )
 
 
@@ -59,12 +59,11 @@ def history_query(spans: str, *, text_ids: bool = True) -> str:
         WITH spans AS MATERIALIZED ({spans}),
         due AS (
             SELECT prescription_id, patient_key, protocol_id, day FROM ({due})
-        ), dated AS NOT MATERIALIZED (
-            SELECT *, session_date::DATE AS day FROM sessions
         ), recorded AS NOT MATERIALIZED (
-            FROM dated JOIN spans USING (patient_key) WHERE day >= start_date AND day < seen_before
+            SELECT *, session_date::DATE AS day FROM sessions JOIN spans USING (patient_key)
+            WHERE day >= start_date AND day < seen_before
         ), not_performed AS (
-            SELECT patient_key, protocol_id, day FROM due ANTI JOIN dated USING (prescription_id, day)
+            SELECT patient_key, protocol_id, day FROM due ANTI JOIN recorded USING (patient_key, prescription_id, day)
             UNION ALL
             SELECT patient_key, protocol_id, day FROM recorded WHERE NOT performed
         ), active_days AS (

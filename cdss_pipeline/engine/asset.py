@@ -34,6 +34,8 @@ class Declaration(TypedDict):
     """Names and SQL aggregates of the numbers that plot over time."""
     reads_home: NotRequired[bool]
     """Whether it also depends on what the home holds, so that stored rows are never reused."""
+    bulky: NotRequired[bool]
+    """Whether its rows are freed before a publication, which then must not need them."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +49,7 @@ class Asset(Table):
     settings: Sequence[str] = ()
     figures: Mapping[str, str] = field(default_factory=dict)
     reads_home: bool = False
+    bulky: bool = False
     checks: list[Check] = field(default_factory=list)
     views: dict[Table, str] = field(default_factory=dict)
     """Published views, in SQL that DuckDB 1.1 reads."""

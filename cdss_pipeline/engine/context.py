@@ -18,12 +18,13 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.messages import listed
 from cdss_pipeline.settings import Settings
 from cdss_pipeline.warehouse.allowed import is_allowed
-from cdss_pipeline.warehouse.sql import Db, column
+from cdss_pipeline.warehouse.sql import Db, column, scalar
 from cdss_pipeline.weeks import Weeks
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 MAX_THREADS = 8
+ROWS_AT_ONCE = 10_000_000
 
 
 def in_parallel(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
@@ -77,6 +78,14 @@ class Context:
         """A query for each `week`."""
         return f"SELECT DATE '{self.weeks.first}' + 7 * i::INTEGER AS week FROM range({len(self.weeks)}) t(i)"
 
+    @cached_property
+    def shares(self) -> list[str]:
+        """Conditions on `patient_key`, in its order, that split the input so that a query of it fits in memory."""
+        rows = max(scalar(self.db, f"SELECT count(*) FROM {table}") for table in ("sessions", "prescriptions"))
+        keys = scalar(self.db, "SELECT count(*) FROM patient_keys")
+        step = keys * ROWS_AT_ONCE // max(rows, ROWS_AT_ONCE) + 1
+        return [f"patient_key >= {first} AND patient_key < {first + step}" for first in range(0, keys + 1, step)]
+
     def fetch(self, query: str) -> pa.Table:
         return self.db.sql(query).to_arrow_table()
 
@@ -86,6 +95,11 @@ class Context:
         self.db.register(name, rows)
         if name == "due_patients":
             vars(self).pop("_batches", None)
+
+    def drop(self, name: str) -> None:
+        self.forget(name)
+        del self.tables[name]
+        self.db.unregister(name)
 
     def forget(self, name: str) -> None:
         """Drop the arrays that were derived from a table."""

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from cdss_pipeline.engine.graph import all_assets, code_versions, layout
+from cdss_pipeline.engine.graph import all_assets, code_versions, computed_assets, layout
 from cdss_pipeline.engine.run import Run
 from cdss_pipeline.home import Home
 from cdss_pipeline.warehouse.draft import drafting
@@ -15,6 +15,9 @@ def publish(run: Run, home: Home) -> dict[date, int]:
     """Whatever the run has not yet computed and checked, it does first. Returns each week's number of new revisions."""
     require_ready(run.db, home, run.settings.timezone)
     run.compute()
+    for asset in computed_assets():
+        if asset.bulky:
+            run.discard(asset)
     revised: dict[date, int] = {}
     with drafting(run.db, home):
         write_inputs(run.db)

@@ -69,6 +69,7 @@ class Run:
 
     def check(self, asset: ComputedAsset) -> list[CheckResult]:
         """Until an asset has passed, nothing is computed from it."""
+        self.require(dep for dep in asset.deps if isinstance(dep, ComputedAsset))
         self._obtain(asset)
         contexts = self.contexts if asset.weekly else self.contexts[:1]
         self.results[asset] = [found for check in asset.checks for each in contexts for found in check.evaluate(each)]
@@ -93,6 +94,13 @@ class Run:
             context.put(asset.name, self._typed(asset, rows.filter(in_its_weeks) if asset.weekly else rows))
         self._note(asset)
 
+    def discard(self, asset: ComputedAsset) -> None:
+        """Free its rows. If it is needed after all, it is computed and checked again."""
+        del self.results[asset], self._versions[asset.name]
+        self.db.unregister(asset.name)
+        for context in self.contexts:
+            context.drop(asset.name)
+
     def rows(self, asset: ComputedAsset) -> pa.Table:
         return pa.concat_tables(
             each.tables[asset.name] for each in (self.contexts if asset.weekly else self.contexts[:1])
@@ -107,7 +115,6 @@ class Run:
     def _obtain(self, asset: ComputedAsset) -> None:
         if asset.name in self._versions:
             return
-        self.require(dep for dep in asset.deps if isinstance(dep, ComputedAsset))
         stored = self.ledger.read(asset, self._basis(asset)) if self.ledger and not asset.reads_home else None
         if stored is None:
             self._compute(asset)

@@ -34,6 +34,8 @@ class RawTable:
     """The columns whose type names a timezone other than UTC."""
     partition: Sequence[str] = ()
     """The headers that come from its folders' names."""
+    about_rows: int = 0
+    """An estimate, for choosing where to hold them."""
 
     def __post_init__(self) -> None:
         if len(self.headers) > MAX_COLUMNS:
@@ -54,4 +56,4 @@ def from_arrow(name: str, table: pa.Table, rows: Sequence[int] | pa.ChunkedArray
     def scan(db: Db, positions: Sequence[int]) -> duckdb.DuckDBPyRelation:
         return db.from_arrow(pa.table({"row": numbers, **{f"c{i}": table.column(i) for i in positions}}))
 
-    return RawTable(name, table.column_names, scan)
+    return RawTable(name, table.column_names, scan, about_rows=len(table))

@@ -9,8 +9,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from cdss_pipeline.assets.common import prescribed
-from cdss_pipeline.engine import batch
+from cdss_pipeline.engine import batch, context
 from cdss_pipeline.settings import load_settings
+from cdss_pipeline.warehouse import work
 from cdss_pipeline.weeks import Weeks
 from cdss_pipeline_tests.clinic import week
 from cdss_pipeline_tests.reference import reference_tables
@@ -97,13 +98,14 @@ def test_row_order_changes_nothing(tmp_path_factory, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(13, 19))
-def test_the_split_into_ranges_and_batches_changes_nothing(tmp_path_factory, seed):
+def test_splitting_the_work_and_holding_the_input_on_disk_change_nothing(tmp_path_factory, seed):
     cut = seed % WEEKS
     whole, split = (random_clinic(tmp_path_factory.mktemp("clinic"), seed).write() for _ in range(2))
     whole.publish(week(0), week(WEEKS))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch, "BATCH_SIZE", 300)
-        patch.setattr(prescribed, "_ROWS_FETCHED_AT_ONCE", 100)
+        patch.setattr(context, "ROWS_AT_ONCE", 100)
+        patch.setattr(work, "ROWS_IN_MEMORY", 0)
         patch.setattr(prescribed, "_ROWS_IN_A_PART", 20)
         split.publish(week(cut + 1), week(WEEKS)).publish(week(0), week(cut))
     assert split.results() == whole.results()

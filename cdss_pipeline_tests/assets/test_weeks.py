@@ -2,7 +2,7 @@
 
 import pytest
 
-from cdss_pipeline_tests.clinic import day, week
+from cdss_pipeline_tests.clinic import day, week, write_csv
 
 
 def test_history_counts_missed_sessions_only_on_days_with_some_play(clinic):
@@ -80,3 +80,13 @@ def test_dates_come_from_the_week_and_never_the_clock(clinic, clock):
     on_its_day = clinic.typical().write().publish(week(2)).results()
     clock(day(200))
     assert clinic.publish(week(2)).results() == on_its_day
+
+
+def test_another_patients_session_does_not_fulfil_a_prescription(clinic):
+    clinic.enrol("1"), clinic.enrol("2")
+    row = clinic.prescribe("1", 201, day(0))
+    write_csv(clinic.data / "prescriptions.csv", [dict(row)])
+    session = {name: row[name] for name in ("PRESCRIPTION_ID", "PROTOCOL_ID", "SESSION_ID", "SESSION_DATE", "STATUS")}
+    write_csv(clinic.write().data / "sessions.csv", [session | {"PATIENT_ID": "2", "ADHERENCE": 1, "DM_VALUE": 0.5}])
+    counts = "SELECT patient_id, usage, total_sessions FROM scores WHERE protocol_id = 201 ORDER BY ALL"
+    assert clinic.publish(week(1)).query(counts) == [("1", 0, 1), ("2", 1, 1)]

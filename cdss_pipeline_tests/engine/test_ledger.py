@@ -9,6 +9,7 @@ import pytest
 from cdss_pipeline.assets.scores import scores
 from cdss_pipeline.engine import ledger
 from cdss_pipeline.engine.graph import computed_assets
+from cdss_pipeline.engine.publishing import publish
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline_tests.clinic import Clinic, day, week
 
@@ -77,3 +78,10 @@ def test_an_asset_materialized_alone_brings_what_it_needs_and_no_more(clinic):
         assert len(run.rows(scores)) == 24
     written = {asset.name for asset in computed_assets() if (clinic.home.work / f"{asset.name}.parquet").exists()}
     assert {"session_history", "ppf", "scores"} <= written and "swap_decisions" not in written
+
+
+def test_the_history_that_a_publication_frees_is_there_for_a_later_step(clinic):
+    with clinic.typical().write().opened(week(2)) as run:
+        publish(run, clinic.home)
+        assert "session_history" not in run.contexts[0].tables
+        assert [result.passed for result in run.check(scores)] == [True] * len(scores.checks)

@@ -91,7 +91,9 @@ def test_an_erased_patient_is_in_no_table_or_finding(clinic):
         snapshot = ingest(
             db, clinic.write().data, load_settings(clinic.data), day(30), {"Zq-77", "gone-88"}.__contains__
         )
-        shown = db.execute("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall()
+        shown = db.execute(
+            "SELECT database_name || '.' || table_name FROM duckdb_tables() WHERE NOT temporary"
+        ).fetchall()
         content = pd.concat(db.sql(f"FROM {table}").df().astype(str) for (table,) in shown).to_csv()
         assert db.execute("FROM patient_keys").fetchall() == [(1, "1")]
     assert snapshot.findings.found == []

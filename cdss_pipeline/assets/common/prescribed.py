@@ -12,11 +12,9 @@ from cdss_pipeline.engine.columns import day_number, nullable, numbers
 from cdss_pipeline.engine.context import Context, in_parallel
 from cdss_pipeline.planning import standing
 from cdss_pipeline.planning.standing import DAY, Columns
-from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline.weeks import ONE_WEEK, Weeks
 
 _FIRST_MONDAY = day_number(date(1970, 1, 5))  # Of week number 0.
-_ROWS_FETCHED_AT_ONCE = 10_000_000
 _ROWS_IN_A_PART = 200_000
 _PATIENTS_IN_A_PART = 250
 
@@ -74,18 +72,15 @@ def _looking_back(context: Context) -> str:
 def _fetched(context: Context) -> Iterator[Columns]:
     """The prescriptions of some patients at a time, which bounds the memory."""
     context.db.execute(f"CREATE OR REPLACE TEMP TABLE looking_back AS {_looking_back(context)}")
-    rows, keys = (scalar(context.db, f"SELECT count(*) FROM {name}") for name in ("prescriptions", "patient_keys"))
-    step = keys * _ROWS_FETCHED_AT_ONCE // max(rows, _ROWS_FETCHED_AT_ONCE) + 1
-    for first in range(0, keys + 1, step):
+    for share in context.shares:
         columns = context.fetch(
             f"""SELECT patient_key, protocol_id, epoch_us(starts) AS starts, epoch_us(ends) AS ends, weekday,
                    session_seconds AS seconds, anchor::TINYINT AS anchor, since,
                    coalesce(end_date, DATE '9999-01-01') AS last_day
             FROM prescriptions JOIN looking_back USING (patient_key)
-            WHERE patient_key >= {first} AND patient_key < {first + step}
-              AND ends > since AND starts < DATE '{context.weeks.last}' + 14"""
+            WHERE {share} AND ends > since AND starts < DATE '{context.weeks.last}' + 14"""
         )
-        yield {name: numbers(columns[name]) for name in columns.column_names}
+        yield dict(zip(columns.column_names, in_parallel(numbers, columns.columns), strict=True))
 
 
 def _parts(rows: Columns) -> list[Ints]:

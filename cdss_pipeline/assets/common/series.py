@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from cdss_pipeline.arrays import NONE, Floats, Ints, Mask, count_before
+from cdss_pipeline.arrays import NONE, Floats, Ints, Mask, count_before, stretches
 from cdss_pipeline.assets.session_history import session_history
 from cdss_pipeline.engine.batch import Batch
 from cdss_pipeline.engine.columns import numbers, of_patients
@@ -51,10 +52,31 @@ class Series:
 
 @dataclass(frozen=True)
 class History:
-    adherence: Series
-    difficulty: Series
-    performed: Mask
+    """Each batch remembers one, so it makes its long arrays on demand. Kept, they would double the history's memory."""
+
+    rows: pa.Table
+    allowed: Mask | slice
+    """The rows of allowed protocols, which are those that positions count."""
+    pair_lengths: Ints
+    starts: Ints
+    ends: Ints
     prior_week_starts: Ints
+
+    @property
+    def adherence(self) -> Series:
+        return self._series("adherence")
+
+    @property
+    def difficulty(self) -> Series:
+        return self._series("dm_value")
+
+    @property
+    def performed(self) -> Mask:
+        return numbers(self.rows["performed"])[self.allowed]
+
+    def _series(self, name: str) -> Series:
+        pairs = np.repeat(np.arange(len(self.pair_lengths), dtype=np.int32), self.pair_lengths)
+        return Series(numbers(self.rows[name])[self.allowed], pairs, self.starts, self.ends)
 
 
 def read_history(batch: Batch) -> History:
@@ -64,11 +86,10 @@ def read_history(batch: Batch) -> History:
 def _read(batch: Batch) -> History:
     rows = of_patients(batch.tables[session_history.name], batch.keys)
     columns = batch.column_of(numbers(rows["protocol_id"]))
-    if (columns == NONE).any():
-        rows, columns = rows.filter(columns != NONE), columns[columns != NONE]
+    allowed = columns != NONE if (columns == NONE).any() else slice(None)
     width = len(batch.protocols)
-    pairs = numbers(rows["patient_key"]).astype(np.int64) * width + columns
-    order = pairs * _DAYS + numbers(rows["day"])
+    pairs = (numbers(rows["patient_key"]).astype(np.int64) * width + columns)[allowed]
+    order = pairs * _DAYS + numbers(rows["day"])[allowed]
     if (order[1:] < order[:-1]).any():
         raise CdssError("session_history is not in history order. Materialize it again.")
 
@@ -79,6 +100,5 @@ def _read(batch: Batch) -> History:
         return np.ascontiguousarray(np.searchsorted(order, wanted + day).T, np.int32)
 
     plan_start = batch.numbers("plan_start")
-    window = position(0), position(plan_start)
-    adherence, difficulty = (Series(numbers(rows[name]), pairs, *window) for name in ("adherence", "dm_value"))
-    return History(adherence, difficulty, numbers(rows["performed"]), position(plan_start - 7))
+    _, lengths = stretches(pairs)
+    return History(rows, allowed, lengths, position(0), position(plan_start), position(plan_start - 7))

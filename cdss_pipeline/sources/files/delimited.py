@@ -20,6 +20,7 @@ from cdss_pipeline.sources.raw import BLANKS, RawTable
 from cdss_pipeline.warehouse.sql import Db
 
 DELIMITERS = ",;\t|"
+_BYTES_PER_ROW = 120  # In an export of sessions.
 _OTHER_FORMATS = {"\x1f": ".gz", "PK\x03\x04": ".xlsx or .zip", "PAR1": ".parquet"}
 
 
@@ -37,7 +38,7 @@ def read_delimited(path: Path, name: str) -> RawTable:
     delimiter = max(splits, key=lambda mark: found.weight if (found := find_header(splits[mark])) else (0, 0))
     header = require_header(name, splits[delimiter])
     source = _DelimitedFile(Layout(file, name, encoding, delimiter, header))
-    return RawTable(name, header.cells, source.scan, source.faults)
+    return RawTable(name, header.cells, source.scan, source.faults, about_rows=path.stat().st_size // _BYTES_PER_ROW)
 
 
 def _unreadable(name: str, error: Exception) -> str:

@@ -42,7 +42,8 @@ def read_parquet(path: Path, name: str) -> RawTable:
         wanted = "".join(f", {cell(index)} AS c{index}" for index in positions)
         return db.sql(f"SELECT file_row_number + 1 AS row {wanted} FROM {source} AS file({names})")
 
-    return RawTable(name, schema.names, scan, zones={i: zone for i, zone in zones.items() if zone not in _UTC})
+    local = {index: zone for index, zone in zones.items() if zone not in _UTC}
+    return RawTable(name, schema.names, scan, zones=local, about_rows=metadata.num_rows)
 
 
 def _zones(metadata: pyarrow.parquet.FileMetaData, old_times: set[str]) -> dict[int, str]:

@@ -26,11 +26,11 @@ def resolve_repeats(db: Db, *, several_files: bool) -> None:
         _reject_clashes(db, kind)
     if losers["session"]:
         _drop_losers(db, "session")
-    db.execute(f"CREATE VIEW sessions AS SELECT {_columns(SESSIONS)} FROM session_rows WHERE session_ok")
+    db.execute(f"CREATE VIEW sessions AS SELECT {_columns(SESSIONS)} FROM bulk.session_rows WHERE session_ok")
 
     prescriptions = f"""SELECT {_columns(PRESCRIPTIONS)} FROM (
-        SELECT *, CASE WHEN session_ok THEN session_date::DATE END AS recorded_on FROM session_rows)"""
-    if losers["prescription"] > scalar(db, "SELECT count(*) FROM session_rows") / 2:
+        SELECT *, CASE WHEN session_ok THEN session_date::DATE END AS recorded_on FROM bulk.session_rows)"""
+    if losers["prescription"] > scalar(db, "SELECT count(*) FROM bulk.session_rows") / 2:
         # Open-ended ones repeat with every session, so the few that count are copied out.
         _drop_losers(db, "prescription", only="NOT prescription_ok")
         db.execute(
@@ -50,8 +50,8 @@ def _columns(table: Table) -> str:
 def _supersede_sessions_without_ids(db: Db) -> None:
     """Above all a NOT_PERFORMED row, when a later export has that day's session after all."""
     db.execute(
-        """UPDATE session_rows SET session_ok = NULL WHERE rowid IN (
-            SELECT earlier.rowid FROM session_rows earlier JOIN session_rows later
+        """UPDATE bulk.session_rows SET session_ok = NULL WHERE rowid IN (
+            SELECT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
               ON earlier.prescription_id = later.prescription_id
                   AND earlier.session_date::DATE = later.session_date::DATE
             WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
@@ -64,7 +64,9 @@ def _find_winners(db: Db, kind: str) -> int:
     """Fills `<kind>_winners` with the file and row that count for each repeated id. Returns how many rows do not."""
     key, present = f"{kind}_id", f"{kind}_ok IS NOT NULL"
     # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
-    ids = np.asarray(db.sql(f"SELECT {key} FROM session_rows WHERE {present} AND {key} IS NOT NULL").fetchnumpy()[key])
+    ids = np.asarray(
+        db.sql(f"SELECT {key} FROM bulk.session_rows WHERE {present} AND {key} IS NOT NULL").fetchnumpy()[key]
+    )
     if not len(again := repeated(ids)):
         return 0
     db.register("again", pa.table({key: again}))
@@ -76,7 +78,7 @@ def _find_winners(db: Db, kind: str) -> int:
             SELECT {key}, file, count(*) AS times, min(row) FILTER ({kind}_ok) AS kept,
                    min(hash({VALUES[kind]})) <> max(hash({VALUES[kind]})) AS clashes,
                    CASE WHEN min(patient_key) = max(patient_key) THEN min(patient_key) END AS only_patient
-            FROM session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
+            FROM bulk.session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
         ) GROUP BY id"""
     )
     _refuse_shared_ids(db, kind)
@@ -88,7 +90,7 @@ def _refuse_shared_ids(db: Db, kind: str) -> None:
         return
     places = db.execute(
         f"""SELECT DISTINCT ON (patient_id) file_name || ', row ' || row || ' (patient ' || patient_id || ')'
-        FROM session_rows JOIN files USING (file) JOIN planned USING (patient_key)
+        FROM bulk.session_rows JOIN files USING (file) JOIN planned USING (patient_key)
         WHERE {kind}_id = {shared} AND {kind}_ok IS NOT NULL ORDER BY file, row"""
     ).fetchall()
     raise CdssError(
@@ -101,7 +103,7 @@ def _reject_clashes(db: Db, kind: str) -> None:
     shown = f"CASE WHEN id >= 0 THEN id::VARCHAR {'ELSE session_label' * (kind == 'session')} END"
     clash = problem(f"{kind.upper()}_ID", shown, "on several rows of this file with different values")
     db.execute(
-        f"""UPDATE session_rows SET problems = concat_ws(',', {clash}, problems),
+        f"""UPDATE bulk.session_rows SET problems = concat_ws(',', {clash}, problems),
             session_ok = CASE WHEN session_ok IS NOT NULL THEN false END,
             prescription_ok = CASE WHEN prescription_ok IS NOT NULL THEN false END
         FROM {kind}_winners WHERE clashes AND id = {kind}_id AND file = latest AND {kind}_ok IS NOT NULL"""
@@ -110,6 +112,6 @@ def _reject_clashes(db: Db, kind: str) -> None:
 
 def _drop_losers(db: Db, kind: str, only: str = "true") -> None:
     db.execute(
-        f"""UPDATE session_rows SET {kind}_ok = NULL FROM {kind}_winners
+        f"""UPDATE bulk.session_rows SET {kind}_ok = NULL FROM {kind}_winners
         WHERE id = {kind}_id AND {only} AND {kind}_ok IS NOT NULL AND (file < latest OR ({kind}_ok AND row <> kept))"""
     )

@@ -18,13 +18,13 @@ def survey(intake: Intake) -> date | None:
         f"""SELECT file_name, large, future, newest, file FROM (
             SELECT file, count(*) FILTER (adherence > {MAX_ADHERENCE}) AS large, count(*) FILTER (late) AS future,
                    max(session_date) FILTER (NOT late)::DATE AS newest
-            FROM (SELECT *, session_date >= TIMESTAMP '{intake.today}' + INTERVAL 1 DAY AS late FROM session_rows)
+            FROM (SELECT *, session_date >= TIMESTAMP '{intake.today}' + INTERVAL 1 DAY AS late FROM bulk.session_rows)
             WHERE performed AND patient_key IS NOT NULL GROUP BY file
         ) JOIN files USING (file) ORDER BY file"""
     ).fetchall()
     for name, large, future, _, file in files:
         positive = (
-            f"SELECT count(*) FROM session_rows WHERE file = {file} AND adherence > 0 AND patient_key IS NOT NULL"
+            f"SELECT count(*) FROM bulk.session_rows WHERE file = {file} AND adherence > 0 AND patient_key IS NOT NULL"
         )
         if large > 1 and large > scalar(intake.db, positive) / 2:
             raise CdssError(
@@ -45,7 +45,7 @@ def limit_history(intake: Intake) -> None:
         FROM (SELECT *, greatest(starts, start_date) AS since FROM prescriptions JOIN patients USING (patient_key)
               WHERE epoch_us(ends) - epoch_us(starts) NOT BETWEEN 0 AND {WEEKS_PER_ROW * 7 * 86_400_000_000})"""
     ).fetchall()[0]
-    rows = scalar(db, "SELECT count(*) FROM session_rows")
+    rows = scalar(db, "SELECT count(*) FROM bulk.session_rows")
     if (weeks or 0) > (limit := SPARE_WEEKS + WEEKS_PER_ROW * rows):
         raise CdssError(
             f"sessions: its prescriptions, some in force since {since}, imply {weeks:,} weekly sessions, over the "

@@ -17,6 +17,7 @@ from cdss_pipeline.sources.tables.session_rows import export_shape
 from cdss_pipeline.sources.tables.session_rules import ENDS, PRESCRIPTION_ID, SECONDS, SESSION_FIELDS, STARTS, WEEKDAY
 from cdss_pipeline.sources.tables.session_survey import limit_history, survey
 from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.warehouse.work import attach_bulk
 
 _OWNERS = (PATIENT_ID, PROTOCOL_ID)
 _SCHEDULE = (STARTS, ENDS, WEEKDAY)
@@ -43,14 +44,14 @@ def load_sessions(intake: Intake, sessions: Sequence[RawTable], prescriptions: S
     _leave_out_strangers(intake)
     for kind, values in VALUES.items():
         for raws in (sessions, prescriptions):
-            rows = f"(FROM session_rows WHERE {kind}_ok IS NOT NULL)"
+            rows = f"(FROM bulk.session_rows WHERE {kind}_ok IS NOT NULL)"
             require_known_order(intake.loader, raws, rows, f"{kind}_id", values)
     resolve_repeats(db, several_files=len(sessions) > 1)
     limit_history(intake)
-    if scalar(db, "SELECT count(problems) FROM session_rows"):
+    if scalar(db, "SELECT count(problems) FROM bulk.session_rows"):
         rows = f"""SELECT file, row, patient_id, {_AFFECTS_FROM},
                 CASE WHEN NOT session_ok OR NOT prescription_ok THEN problems END AS problems
-            FROM session_rows LEFT JOIN planned USING (patient_key) WHERE stranger IS NULL"""
+            FROM bulk.session_rows LEFT JOIN planned USING (patient_key) WHERE stranger IS NULL"""
         reject(db, intake.findings, "sessions", rows)
     return newest
 
@@ -66,7 +67,8 @@ def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence
             f"{lacking[0]}: it has no SESSION_DURATION, and its rows stand in place of those in sessions, whose "
             "PRESCRIBED_SESSION_DURATION would be lost. Add the column."
         )
-    load = partial(intake.loader.load, "session_rows", temporary=False)
+    attach_bulk(intake.db, rows=sum(raw.about_rows for raw in (*sessions, *prescriptions)))
+    load = partial(intake.loader.load, "bulk.session_rows", temporary=False)
     shape = partial(export_shape, intake.settings)
     if not prescriptions or all_have(*_OWNERS, *_SCHEDULE):
         load(sessions, [PRESCRIPTION_ID, *_OWNERS, *_SCHEDULE, SECONDS, *SESSION_FIELDS], shape)
@@ -77,7 +79,7 @@ def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence
     if borrow := not all_have(*_OWNERS):
         intake.db.execute(
             """CREATE TEMP TABLE owners AS SELECT DISTINCT ON (prescription_id) prescription_id, patient_key, stranger,
-            protocol_id FROM session_rows ORDER BY file DESC, row"""
+            protocol_id FROM bulk.session_rows ORDER BY file DESC, row"""
         )
     owners = (replace(field, optional=True) for field in _OWNERS)
     unread = (field.unread() for field in (*_SCHEDULE, SECONDS))
@@ -87,13 +89,13 @@ def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence
 def _leave_out_strangers(intake: Intake) -> None:
     """Rows under another spelling of a patient's id may be most of that patient's history, so they hold the patient."""
     db = intake.db
-    if not (count := scalar(db, "SELECT count(stranger) FROM session_rows")):
+    if not (count := scalar(db, "SELECT count(stranger) FROM bulk.session_rows")):
         return
-    if intake.identities.trace("SELECT DISTINCT stranger FROM session_rows"):
-        count -= scalar(db, "SELECT count(*) FROM session_rows SEMI JOIN traced ON stranger = written")
+    if intake.identities.trace("SELECT DISTINCT stranger FROM bulk.session_rows"):
+        count -= scalar(db, "SELECT count(*) FROM bulk.session_rows SEMI JOIN traced ON stranger = written")
         rows = f"""SELECT file, row, meant AS patient_id, least(starts, session_date)::DATE + 1 AS affects_from,
                 CASE WHEN meant IS NOT NULL THEN {MISSPELT} END AS problems
-            FROM session_rows LEFT JOIN traced ON stranger = written"""
+            FROM bulk.session_rows LEFT JOIN traced ON stranger = written"""
         reject(db, intake.findings, "sessions", rows, input_table="patient_ids")
-        db.execute("UPDATE session_rows SET stranger = '' FROM traced WHERE stranger = written AND meant IS NULL")
+        db.execute("UPDATE bulk.session_rows SET stranger = '' FROM traced WHERE stranger = written AND meant IS NULL")
     intake.note_left_out("sessions", count)
