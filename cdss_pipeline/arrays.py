@@ -38,9 +38,9 @@ def row_medians(values: Floats) -> Floats:
 
 def repeated(values: Ints) -> Ints:
     """The values that occur more than once, in order."""
-    if (values[1:] > values[:-1]).all():
-        return values[:0]
-    ordered = np.sort(values)
+    # The stable sort merges the runs that are already in order, and is several times slower if there are many.
+    runs = np.count_nonzero(values[1:] < values[:-1]) + 1
+    ordered = np.sort(values, kind="stable" if runs <= 100 else None)
     again: Ints = ordered[1:][ordered[1:] == ordered[:-1]]
     return again[np.r_[True, again[1:] != again[:-1]]] if len(again) else again
 

@@ -7,7 +7,7 @@ from cdss_pipeline.warehouse.sql import Db, attach, connect, literal, scalar
 
 MEMORY_LIMIT = "3GB"
 ROWS_IN_MEMORY = 15_000_000  # Of the export. They take over half of that limit.
-_LIMIT_WITH_A_FILE = "1.25GB"  # More would only cache the file, and the history needs the room.
+_LIMIT_WITH_A_FILE = "1GB"  # More would only cache the file, and the history needs the room.
 
 
 def spilling_database(scratch: Path) -> Db:
