@@ -82,7 +82,7 @@ class Context:
     def shares(self) -> list[str]:
         """Conditions on `patient_key`, in its order, that split the input so that a query of it fits in memory."""
         rows = max(scalar(self.db, f"SELECT count(*) FROM {table}") for table in ("sessions", "prescriptions"))
-        keys = scalar(self.db, "SELECT count(*) FROM patient_keys")
+        keys = scalar(self.db, "SELECT coalesce(max(patient_key), 0) FROM patient_keys")
         step = keys * ROWS_AT_ONCE // max(rows, ROWS_AT_ONCE) + 1
         return [f"patient_key >= {first} AND patient_key < {first + step}" for first in range(0, keys + 1, step)]
 

@@ -37,6 +37,7 @@ def test_values_outside_their_range_are_rejected_unless_they_are_codes_for_blank
     assert [row[2:] for row in tables["clinical_scores"]] == [("ARAT_GRASP", 9)]
 
 
+@pytest.mark.usefixtures("at_any_size")
 def test_an_open_ended_prescription_counts_once_and_the_later_file_ends_it(clinic):
     clinic.enrol("1")
     for number in range(8):
@@ -55,6 +56,7 @@ def test_an_open_ended_prescription_counts_once_and_the_later_file_ends_it(clini
     assert (len(tables["sessions"]), tables["rejected_rows"]) == (8, [])
 
 
+@pytest.mark.usefixtures("at_any_size")
 def test_ids_that_clash_within_a_file_are_rejected_and_identical_rows_count_once(clinic):
     clinic.enrol("1")
     session, prescription, twin = (clinic.prescribe("1", protocol, day(0)) for protocol in (201, 202, 203))

@@ -102,6 +102,7 @@ def test_workbooks_with_merged_cells_notes_and_formulas_that_are_not_read(clinic
     assert_reads_as(clinic, clean)
 
 
+@pytest.mark.usefixtures("at_any_size")
 def test_a_folder_of_overlapping_exports_in_which_the_later_wins(clinic, clean):
     rows = filled(clinic).rows["sessions"]
     (clinic.data / "sessions.csv").unlink()

@@ -9,12 +9,13 @@ from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells.fields import problem
 from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import Db, scalar
+from cdss_pipeline.warehouse.sql import Db, column, scalar
 
 VALUES = {
     "session": "patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value",
     "prescription": "patient_key, protocol_id, starts, ends, weekday, session_seconds",
 }
+_ROWS_IN_A_STRETCH = 2_000_000
 
 
 def resolve_repeats(db: Db, *, several_files: bool) -> None:
@@ -49,14 +50,14 @@ def _columns(table: Table) -> str:
 
 def _supersede_sessions_without_ids(db: Db) -> None:
     """Above all a NOT_PERFORMED row, when a later export has that day's session after all."""
-    db.execute(
-        """UPDATE bulk.session_rows SET session_ok = NULL WHERE rowid IN (
-            SELECT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
-              ON earlier.prescription_id = later.prescription_id
-                  AND earlier.session_date::DATE = later.session_date::DATE
-            WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
-              AND later.session_ok IS NOT NULL AND earlier.file < later.file
-              AND (NOT earlier.performed OR earlier.session_date = later.session_date))"""
+    _update(
+        db,
+        "session_ok = NULL",
+        """SELECT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
+          ON earlier.prescription_id = later.prescription_id AND earlier.session_date::DATE = later.session_date::DATE
+        WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
+          AND later.session_ok IS NOT NULL AND earlier.file < later.file
+          AND (NOT earlier.performed OR earlier.session_date = later.session_date)""",
     )
 
 
@@ -64,10 +65,8 @@ def _find_winners(db: Db, kind: str) -> int:
     """Fills `<kind>_winners` with the file and row that count for each repeated id. Returns how many rows do not."""
     key, present = f"{kind}_id", f"{kind}_ok IS NOT NULL"
     # Sorting the ids alone is much cheaper than grouping every row, and usually few of them repeat.
-    ids = np.asarray(
-        db.sql(f"SELECT {key} FROM bulk.session_rows WHERE {present} AND {key} IS NOT NULL").fetchnumpy()[key]
-    )
-    if not len(again := repeated(ids)):
+    ids = db.sql(f"SELECT {key} FROM bulk.session_rows WHERE {present} AND {key} IS NOT NULL")
+    if not len(again := repeated(np.asarray(ids.fetchnumpy()[key]))):
         return 0
     db.register("again", pa.table({key: again}))
     db.execute(
@@ -100,18 +99,33 @@ def _refuse_shared_ids(db: Db, kind: str) -> None:
 
 
 def _reject_clashes(db: Db, kind: str) -> None:
-    shown = f"CASE WHEN id >= 0 THEN id::VARCHAR {'ELSE session_label' * (kind == 'session')} END"
-    clash = problem(f"{kind.upper()}_ID", shown, "on several rows of this file with different values")
-    db.execute(
-        f"""UPDATE bulk.session_rows SET problems = concat_ws(',', {clash}, problems),
-            session_ok = CASE WHEN session_ok IS NOT NULL THEN false END,
-            prescription_ok = CASE WHEN prescription_ok IS NOT NULL THEN false END
-        FROM {kind}_winners WHERE clashes AND id = {kind}_id AND file = latest AND {kind}_ok IS NOT NULL"""
+    key = f"{kind}_id"
+    shown = f"CASE WHEN {key} >= 0 THEN {key}::VARCHAR {'ELSE session_label' * (kind == 'session')} END"
+    clash = problem(key.upper(), shown, "on several rows of this file with different values")
+    _update(
+        db,
+        f"""problems = concat_ws(',', {clash}, problems), session_ok = CASE WHEN session_ok IS NOT NULL THEN false END,
+        prescription_ok = CASE WHEN prescription_ok IS NOT NULL THEN false END""",
+        f"{_repeated_rows(kind)} AND clashes AND file = latest",
     )
 
 
 def _drop_losers(db: Db, kind: str, only: str = "true") -> None:
-    db.execute(
-        f"""UPDATE bulk.session_rows SET {kind}_ok = NULL FROM {kind}_winners
-        WHERE id = {kind}_id AND {only} AND {kind}_ok IS NOT NULL AND (file < latest OR ({kind}_ok AND row <> kept))"""
-    )
+    lost = f"(file < latest OR ({kind}_ok AND row <> kept))"
+    _update(db, f"{kind}_ok = NULL", f"{_repeated_rows(kind)} AND {lost} AND {only}")
+
+
+def _repeated_rows(kind: str) -> str:
+    return f"""SELECT session_rows.rowid FROM bulk.session_rows JOIN {kind}_winners ON id = {kind}_id
+        WHERE {kind}_ok IS NOT NULL"""
+
+
+def _update(db: Db, assignments: str, rowids: str) -> None:
+    """A stretch of the table at a time. A large join would update its rows in no order, which takes minutes."""
+    db.execute(f"CREATE OR REPLACE TEMP TABLE to_update (place) AS {rowids}")
+    for first in column(db, f"SELECT DISTINCT place - place % {_ROWS_IN_A_STRETCH} FROM to_update"):
+        stretch = f"BETWEEN {first} AND {first + _ROWS_IN_A_STRETCH - 1}"
+        db.execute(
+            f"""UPDATE bulk.session_rows SET {assignments}
+            WHERE rowid {stretch} AND rowid IN (FROM to_update WHERE place {stretch})"""
+        )
