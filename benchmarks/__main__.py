@@ -52,6 +52,7 @@ def shapes(bench):
         ("10,000 × 26, with stopped games and orders", Cohort(10_000, 26, eventful=True)),
         ("10,000 × 26, shuffled rows and text ids", Cohort(10_000, 26, shuffled=True)),
         ("10,000 × 26, 500 protocols", Cohort(10_000, 26, protocols=500)),
+        ("10,000 × 26, in three exports that overlap", Cohort(10_000, 26, exports=3)),
         ("1,000 × 260", Cohort(1_000, 260)),
     ):
         against_floor(bench, case, cohort, repeats=1)
@@ -72,7 +73,7 @@ def ui(bench):
         assert run["status"] == "SUCCESS"
         return Timing(run["endTime"] - run["startTime"])
 
-    case = "26 weeks from the UI, against the CLI"
+    case = "26 weeks from the UI with 26 reports, against the CLI with one"
     bench.compare(case, backfill, lambda: bench.run(NETWORK, ALL_26.first, ALL_26.last), "1 ×", repeats=1)
 
 

@@ -32,6 +32,8 @@ class Cohort:
     """The export as it stood that many weeks before."""
     late_session: bool = False
     """One more session of the last but one week has arrived."""
+    exports: int = 1
+    """The same export lies this many times in the folder `sessions`."""
 
     @property
     def name(self) -> str:
@@ -42,7 +44,8 @@ class Cohort:
         return NEXT_WEEK - self.weeks * ONE_WEEK
 
     def sessions_file(self, folder: Path) -> Path:
-        return folder / f"sessions.{self.format}"
+        """Or a pattern for several."""
+        return folder / f"sessions{'/*' * (self.exports > 1)}.{self.format}"
 
     def write(self, folder: Path) -> Path:
         folder.mkdir(parents=True)
@@ -68,7 +71,10 @@ class Cohort:
             pd.DataFrame(orders).to_csv(folder / "orders.csv", index=False)
         with duckdb.connect() as db:
             db.execute("SET enable_progress_bar = false")
-            db.execute(f"COPY ({self._sessions()}) TO {literal(self.sessions_file(folder))}")
+            self.sessions_file(folder).parent.mkdir(exist_ok=True)
+            for number in range(self.exports):
+                file = str(self.sessions_file(folder)).replace("*", str(number))
+                db.execute(f"COPY ({self._sessions()}) TO {literal(file)}")
         return folder
 
     def _sessions(self) -> str:

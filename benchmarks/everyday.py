@@ -65,6 +65,7 @@ def _everyday(bench, cohort, *, targets):
     measure("`accept`, with no doubt", command("accept", data, "--reason", "benchmark", exits=(0, 1)))
     measure("`backup`", command("backup", "--out", out / "backup"))
     measure("`export csv --all`", command("export", "csv", "--all", "--out", out / "csv"))
+    measure("`export xlsx --all`", command("export", "xlsx", "--all", "--out", out / "xlsx"))
     measure("the sensor's tick, in process", lambda: _tick(data, bench.home))
     measure("`erase`", command("erase", "1020", "--reason", "benchmark", "--yes"))
     shutil.rmtree(out)
