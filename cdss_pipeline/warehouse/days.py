@@ -1,5 +1,7 @@
 """SQL for the days on which a weekday falls, a prescription is due, and an order or an exclusion holds."""
 
+SPREADSHEET_DAY_ZERO = "TIMESTAMP '1899-12-30'"
+
 
 def days_until(weekday: str, *, since: str) -> str:
     """From a date to the first such weekday on or after it, 0 to 6. Weekday 0 is Monday."""

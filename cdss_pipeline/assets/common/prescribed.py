@@ -80,7 +80,7 @@ def _fetched(context: Context) -> Iterator[Columns]:
             FROM prescriptions JOIN looking_back USING (patient_key)
             WHERE {share} AND ends > since AND starts < DATE '{context.weeks.last}' + 14"""
         )
-        yield dict(zip(columns.column_names, in_parallel(numbers, columns.columns), strict=True))
+        yield {name: numbers(columns[name]) for name in columns.column_names}
 
 
 def _parts(rows: Columns) -> list[Ints]:

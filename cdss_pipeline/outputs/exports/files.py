@@ -9,7 +9,6 @@ from cdss_pipeline.files import output_folder, private_file
 from cdss_pipeline.outputs.exports.fhir import care_plans
 from cdss_pipeline.outputs.exports.formats import write_csv, write_lines, write_parquet
 from cdss_pipeline.outputs.exports.shapes import Sheet
-from cdss_pipeline.outputs.exports.workbook import fits, write_workbook
 from cdss_pipeline.outputs.rgs_rows import rgs_queries
 from cdss_pipeline.warehouse.sql import Db
 
@@ -29,6 +28,8 @@ def parquet_files(db: Db, sheets: Sequence[Sheet]) -> Files:
 
 def xlsx_files(db: Db, sheets: Sequence[Sheet], stem: str) -> Files:
     """A table with more rows than a sheet holds lies beside the workbook, as CSV."""
+    from cdss_pipeline.outputs.exports.workbook import fits, write_workbook  # No other format waits for XlsxWriter.
+
     inside = [sheet for sheet in sheets if fits(db, sheet)]
     beside = {
         f"{stem}-{sheet.table.name}.csv": None if sheet in inside else partial(write_csv, db, sheet.query)

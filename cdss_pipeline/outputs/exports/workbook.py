@@ -15,13 +15,13 @@ from xlsxwriter.utility import xl_col_to_name, xl_range
 
 from cdss_pipeline.files import scratch_folder
 from cdss_pipeline.outputs.exports.shapes import Sheet
+from cdss_pipeline.warehouse.days import SPREADSHEET_DAY_ZERO
 from cdss_pipeline.warehouse.schema import Column
 from cdss_pipeline.warehouse.sql import Db, identifier, scalar
 
 MAX_SHEET_ROWS = 1_048_575
 _MAX_CELL_LENGTH = 32_767
 _DATE_FORMATS = {"DATE": "yyyy-mm-dd", "TIMESTAMP": "yyyy-mm-dd hh:mm:ss"}
-_DAY_ZERO = "TIMESTAMP '1899-12-30'"
 _ESCAPES = (
     (r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]", "\ufffd"),  # XML cannot hold these.
     ("_x[0-9a-fA-F]{4}", r"_x005F\0"),  # Excel would read it as a character's code.
@@ -101,7 +101,7 @@ def _content(column: Column, styles: Mapping[str, int]) -> str:
     if column.type == "BOOLEAN":
         return f"""' t="b"><v>' || {value}::INTEGER || '</v>'"""
     if column.type in styles:
-        days = f"(epoch({value}) - epoch({_DAY_ZERO})) / 86400"
+        days = f"(epoch({value}) - epoch({SPREADSHEET_DAY_ZERO})) / 86400"
         return f"""' s="{styles[column.type]}"><v>' || {days} || '</v>'"""
     return f"""CASE WHEN isfinite({value}) THEN '><v>' || {value} || '</v>'
         WHEN NOT isfinite({value}) THEN ' t="e"><v>#NUM!</v>' END"""

@@ -11,6 +11,7 @@ from cdss_pipeline.settings import DateOrder, Settings
 from cdss_pipeline.sources.cells.dates import read_clock, read_day, reading, settle_order
 from cdss_pipeline.sources.cells.kinds import Kind, blank, one_line, trimmed
 from cdss_pipeline.sources.raw import RawTable
+from cdss_pipeline.warehouse.days import SPREADSHEET_DAY_ZERO
 from cdss_pipeline.warehouse.sql import Db, column, literal
 from cdss_pipeline.weeks import FIRST_YEAR
 
@@ -91,7 +92,7 @@ def _serial(text: str) -> str:
     """A spreadsheet's count of days, from 1990 to 2100, or its greatest."""
     days = f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
     return f"""CASE WHEN {text} NOT LIKE '0%' AND ({days} BETWEEN 32874 AND 73052 OR floor({days}) = 2958465)
-        THEN TIMESTAMP '1899-12-30' + to_seconds(round({days} * 86400)) END"""
+        THEN {SPREADSHEET_DAY_ZERO} + to_seconds(round({days} * 86400)) END"""
 
 
 def _combine(db: Db, days: set[str], order: DateOrder, timezone: str) -> None:

@@ -53,7 +53,7 @@ def _supersede_sessions_without_ids(db: Db) -> None:
     _update(
         db,
         "session_ok = NULL",
-        """SELECT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
+        """SELECT DISTINCT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
           ON earlier.prescription_id = later.prescription_id AND earlier.session_date::DATE = later.session_date::DATE
         WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
           AND later.session_ok IS NOT NULL AND earlier.file < later.file
