@@ -99,7 +99,7 @@ def _tallies(context: Context) -> str:
         ), sampled_sessions AS (
             SELECT played.*, session_date::DATE AS day, starts, weekday,
                    played.protocol_id IN (SELECT protocol_id FROM played WHERE dm_value IS NOT NULL) AS game_adapts
-            FROM played LEFT JOIN sampled_prescriptions USING (prescription_id)
+            FROM played LEFT JOIN sampled_prescriptions USING (patient_key, prescription_id)
         ), counts AS MATERIALIZED (
             SELECT rule, week, patient_key, examined, coalesce(odd, 0) AS odd
             FROM ({counts("sessions")} UNION ALL {counts("prescriptions")}) WHERE examined > 0

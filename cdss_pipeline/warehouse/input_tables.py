@@ -53,6 +53,7 @@ SESSIONS = InputTable(
         DM_VALUE,
     ),
     reader="cdss_pipeline.sources.tables.sessions",
+    code_version="2",
 )
 PRESCRIPTIONS = InputTable(
     "prescriptions",
@@ -68,6 +69,7 @@ PRESCRIPTIONS = InputTable(
         Column("recorded_on", "DATE", "The day of the session on the same row of the export, if there is one"),
     ),
     reader="cdss_pipeline.sources.tables.sessions",
+    code_version="2",
 )
 CLINICAL_SCORES = InputTable(
     "clinical_scores",
@@ -144,6 +146,7 @@ REJECTED_ROWS = InputTable(
         Column("affects_from", "DATE", "It affects plans that start on this day or later; NULL is all"),
     ),
     reader="cdss_pipeline.sources.rejections",
+    code_version="2",
 )
 INPUT_TABLES = (
     PATIENTS,

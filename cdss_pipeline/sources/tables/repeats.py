@@ -54,7 +54,8 @@ def _supersede_sessions_without_ids(db: Db) -> None:
         db,
         "session_ok = NULL",
         """SELECT DISTINCT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
-          ON earlier.prescription_id = later.prescription_id AND earlier.session_date::DATE = later.session_date::DATE
+          ON earlier.patient_key = later.patient_key AND earlier.prescription_id = later.prescription_id
+          AND earlier.session_date::DATE = later.session_date::DATE
         WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
           AND later.session_ok IS NOT NULL AND earlier.file < later.file
           AND (NOT earlier.performed OR earlier.session_date = later.session_date)""",

@@ -16,7 +16,7 @@ from cdss_pipeline.sources.tables.repeats import VALUES, resolve_repeats
 from cdss_pipeline.sources.tables.session_rows import export_shape
 from cdss_pipeline.sources.tables.session_rules import ENDS, PRESCRIPTION_ID, SECONDS, SESSION_FIELDS, STARTS, WEEKDAY
 from cdss_pipeline.sources.tables.session_survey import limit_history, survey
-from cdss_pipeline.warehouse.sql import scalar
+from cdss_pipeline.warehouse.sql import Db, scalar
 from cdss_pipeline.warehouse.work import attach_bulk
 
 _OWNERS = (PATIENT_ID, PROTOCOL_ID)
@@ -42,6 +42,7 @@ def load_sessions(intake: Intake, sessions: Sequence[RawTable], prescriptions: S
     _stage(intake, sessions, prescriptions)
     newest = survey(intake)
     _leave_out_strangers(intake)
+    _name_blank_patients(db)
     for kind, values in VALUES.items():
         for raws in (sessions, prescriptions):
             rows = f"(FROM bulk.session_rows WHERE {kind}_ok IS NOT NULL)"
@@ -84,6 +85,19 @@ def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence
     owners = (replace(field, optional=True) for field in _OWNERS)
     unread = (field.unread() for field in (*_SCHEDULE, SECONDS))
     load(sessions, [PRESCRIPTION_ID, *owners, *unread, *SESSION_FIELDS], partial(shape, borrow=borrow))
+
+
+def _name_blank_patients(db: Db) -> None:
+    """Such a row stays rejected. It is the patient's whom another row with its id names, so that they are flagged."""
+    blank = "problems IS NOT NULL AND patient_key IS NULL"
+    for key in ("session_id", "prescription_id"):
+        if scalar(db, f"SELECT EXISTS (FROM bulk.session_rows WHERE {blank})"):
+            db.execute(
+                f"""UPDATE bulk.session_rows SET patient_key = named FROM (
+                    SELECT {key} AS id, min(patient_key) AS named FROM bulk.session_rows
+                    WHERE {key} IN (SELECT {key} FROM bulk.session_rows WHERE {blank}) GROUP BY id
+                ) WHERE {blank} AND {key} = id"""
+            )
 
 
 def _leave_out_strangers(intake: Intake) -> None:
