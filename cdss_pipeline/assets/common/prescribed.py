@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +37,7 @@ def read_prescribed(context: Context) -> None:
     if "stops" in context.tables:
         return
     summarise = partial(_summarise, context)
-    parts = [part for rows in _fetched(context) for part in in_parallel(partial(summarise, rows), _parts(rows))]
+    parts = [part for rows in _fetched(context) for part in in_parallel(summarise, _parts(rows))]
     for name in parts[0]:
         context.put(name, pa.concat_tables(part[name] for part in parts).combine_chunks())
 
@@ -69,31 +70,30 @@ def _looking_back(context: Context) -> str:
         FROM staying JOIN endings USING (patient_key)"""
 
 
-def _fetched(context: Context) -> Iterator[Columns]:
+def _fetched(context: Context) -> Iterator[pa.Table]:
     """The prescriptions of some patients at a time, which bounds the memory."""
     context.db.execute(f"CREATE OR REPLACE TEMP TABLE looking_back AS {_looking_back(context)}")
     for share in context.shares:
-        columns = context.fetch(
+        yield context.fetch(
             f"""SELECT patient_key, protocol_id, epoch_us(starts) AS starts, epoch_us(ends) AS ends, weekday,
                    session_seconds AS seconds, anchor::TINYINT AS anchor, since,
                    coalesce(end_date, DATE '9999-01-01') AS last_day
             FROM prescriptions JOIN looking_back USING (patient_key)
-            WHERE {share} AND ends > since AND starts < DATE '{context.weeks.last}' + 14"""
+            WHERE {share} AND ends > since AND starts < DATE '{context.weeks.last}' + 14 ORDER BY patient_key"""
         )
-        yield {name: numbers(columns[name]) for name in columns.column_names}
 
 
-def _parts(rows: Columns) -> list[Ints]:
-    """The places of whole patients' rows."""
-    order = np.argsort(rows["patient_key"], kind="stable")
-    patients = rows["patient_key"][order]
+def _parts(rows: pa.Table) -> list[pa.Table]:
+    """Each has whole patients."""
+    patients = numbers(rows["patient_key"])
     # An open-ended prescription makes a row for every week, so a part is limited in patients too.
     firsts = np.union1d(patients[::_ROWS_IN_A_PART], np.arange(0, patients.max(initial=0), _PATIENTS_IN_A_PART))
-    return np.split(order, np.setdiff1d(np.searchsorted(patients, firsts), [0]))
+    starts = np.union1d(np.searchsorted(patients, firsts), [0])
+    return [rows[start:stop] for start, stop in pairwise([*starts, len(rows)])]
 
 
-def _summarise(context: Context, fetched: Columns, places: Ints) -> dict[str, pa.Table]:
-    rows = {name: values[places] for name, values in fetched.items()}
+def _summarise(context: Context, part: pa.Table) -> dict[str, pa.Table]:
+    rows = {name: numbers(part[name]) for name in part.column_names}
     origin = (rows["anchor"].astype(np.int64) + _FIRST_MONDAY) * DAY
     prescriptions = standing.Prescriptions(
         patient=rows["patient_key"],
