@@ -66,7 +66,7 @@ _SOURCES = {
     ],
     deps=[table for table in inputs.INPUT_TABLES if table is not inputs.SUBSCALES],
     group="doubts",
-    code_version="1",
+    code_version="2",
     reads_home=True,
     settings=["closed_weeks"],
     figures={"raised": "count_if(NOT accepted)", "accepted": "count_if(accepted)"},

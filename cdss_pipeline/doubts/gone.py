@@ -53,8 +53,12 @@ def gone_patients(context: Context, believed: Believed) -> Iterator[Doubt]:
 
 
 def gone_exclusions(context: Context, believed: Believed) -> Iterator[Doubt]:
-    """A run of past weeks misses one that has ended since, but only in the weeks whose plans it touched."""
-    still_to_run = f"coalesce(was.until_date >= DATE '{_first_day(context)}', true)"
+    """A run of past weeks misses one that has ended since, but only in the weeks whose plans it touched. Once missed,
+    it stays so in a run of any week.
+    """
+    missed = "SELECT patient_id, subject FROM unresolved WHERE input_table = 'exclusions'"
+    still_to_run = f"""(coalesce(was.until_date >= DATE '{_first_day(context)}', true)
+        OR (was.patient_id, subject::VARCHAR) IN ({missed}))"""
     query = _gone(believed, EXCLUSIONS, ("protocol_id",), "now.protocol_id = was.protocol_id", still_to_run)
     for patient, row, protocol, since, until in context.db.execute(
         f"""SELECT patient_id, subject, protocol_id,

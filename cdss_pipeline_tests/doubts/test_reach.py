@@ -18,6 +18,7 @@ def test_an_ended_exclusion_holds_only_its_weeks_and_can_be_accepted(clinic, clo
     fill(clinic, "abc").add("exclusions", "a", 208, day(7), day(9))
     clinic.write().publish(week(0), week(3), believing=False).rows["exclusions"].clear()
     clinic.write().publish(week(0), week(3), believing=False)
+    clinic.publish(week(3), believing=False)  # Running a week that it does not touch must not clear the doubt.
     assert [list(held(clinic, week(number))) for number in range(4)] == [[], ["a"], [], []]
     with open_results(clinic.home) as results:
         assert [len(notices(results, week(number))) for number in range(4)] == [0, 1, 0, 0]
