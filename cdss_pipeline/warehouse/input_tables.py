@@ -36,6 +36,7 @@ PATIENTS = InputTable(
         Column("study_id", "VARCHAR", "The study, if the input says; of several, the first by name"),
     ),
     reader="cdss_pipeline.sources.tables.patients",
+    code_version="2",
 )
 SESSIONS = InputTable(
     "sessions",
@@ -112,6 +113,7 @@ EXCLUSIONS = InputTable(
     (),
     (PATIENT, PROTOCOL, FROM_DATE, UNTIL_DATE, REASON),
     reader="cdss_pipeline.sources.tables.exclusions",
+    code_version="2",
 )
 ORDERS = InputTable(
     "orders",
@@ -130,6 +132,7 @@ ORDERS = InputTable(
         Column("ordered_by", "VARCHAR", "Who gave it"),
     ),
     reader="cdss_pipeline.sources.tables.orders",
+    code_version="2",
 )
 REJECTED_ROWS = InputTable(
     "rejected_rows",

@@ -1,6 +1,6 @@
 import pytest
 
-from cdss_pipeline.sources.tables import repeats
+from cdss_pipeline.sources.tables import bulk
 from cdss_pipeline.warehouse import work
 from cdss_pipeline_tests.clinic import Clinic
 from cdss_pipeline_tests.sources.folders import filled
@@ -17,4 +17,4 @@ def at_any_size(request, monkeypatch):
     """Once more as if the export were too large for memory."""
     if request.param == "large":
         monkeypatch.setattr(work, "ROWS_IN_MEMORY", 0)
-        monkeypatch.setattr(repeats, "_ROWS_IN_A_STRETCH", 3)
+        monkeypatch.setattr(bulk, "_ROWS_IN_A_STRETCH", 3)

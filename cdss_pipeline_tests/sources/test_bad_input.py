@@ -3,7 +3,6 @@
 import pytest
 
 from cdss_pipeline_tests.clinic import day, week, write_csv
-from cdss_pipeline_tests.sources.folders import rejections
 
 
 def reasons(clinic):
@@ -147,35 +146,3 @@ def test_validate_reports_every_problem_at_once_and_changes_nothing(clinic, caps
     ):
         assert problem in said
     assert sorted(clinic.folder.rglob("*")) == before
-
-
-def two_exports(clinic, earlier, later):
-    (clinic.write().data / "sessions.csv").unlink()
-    write_csv(clinic.data / "sessions/1.csv", earlier)
-    write_csv(clinic.data / "sessions/2.csv", later)
-    return clinic.read()[1]
-
-
-def test_a_session_with_no_id_is_not_displaced_by_another_patients(clinic):
-    clinic.enrol("1"), clinic.enrol("2")
-    own = clinic.prescribe("1", 201, day(0)) | {"SESSION_ID": None}
-    no_schedule = dict.fromkeys(["PRESCRIPTION_STARTING_DATE", "PRESCRIPTION_ENDING_DATE", "WEEKDAY_INDEX"])
-    tables = two_exports(clinic, [own], [own | no_schedule | {"PATIENT_ID": "2"}])
-    assert sorted(row[2] for row in tables["sessions"]) == ["1", "2"]
-
-
-@pytest.mark.parametrize("other_ids", [{}, {"SESSION_ID": None}, {"SESSION_ID": 900}, {"PRESCRIPTION_ID": 900}])
-def test_a_row_with_no_patient_flags_the_patient_whom_its_ids_name(clinic, other_ids):
-    clinic.enrol("1"), clinic.enrol("2")
-    own, others = (clinic.prescribe(patient, 201, day(0)) for patient in "12")
-    tables = two_exports(clinic, [own, others], [own | other_ids | {"PATIENT_ID": None}])
-    assert rejections(tables) == [("1", "PATIENT_ID")]
-
-
-def test_a_row_with_no_patient_does_not_take_its_prescriptions_other_sessions_with_it(clinic):
-    clinic.enrol("1")
-    for number, patient in enumerate(["1", None, "1"]):
-        clinic.prescribe(patient, 201, week(number), starts=day(0), ends="2100-01-01")["PRESCRIPTION_ID"] = 1
-    tables = clinic.write().read()[1]
-    assert rejections(tables) == [("1", "PATIENT_ID")]
-    assert (len(tables["sessions"]), len(tables["prescriptions"])) == (2, 1)

@@ -38,6 +38,14 @@ class Field:
     def missing(self, when: str = "true") -> "Rule":
         return Rule(self, f"CASE WHEN {self.name} IS NULL AND {when} THEN {blank(f'{self.name}_raw')} END", "blank")
 
+    def faulted(self, row: str) -> str:
+        """SQL for whether one of that row's `problems` is about this field."""
+        return f"""coalesce(contains({row}.problems, '"column":' || to_json({literal(self.headers[0])})), false)"""
+
+    def unknown(self, row: str) -> str:
+        """SQL for whether it is NULL in that row because it could not be read."""
+        return f"({row}.{self.name} IS NULL AND {self.faulted(row)})"
+
     def position(self, raw: RawTable) -> int | None:
         for headers in (self.headers, self.fallbacks):
             found = sorted({index for header in headers for index in raw.positions.get(spelling(header), ())})

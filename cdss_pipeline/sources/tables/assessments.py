@@ -11,7 +11,7 @@ from cdss_pipeline.sources.cells.headers import refuse_unread_dates, spare_colum
 from cdss_pipeline.sources.cells.kinds import Kind
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.tables.intake import Intake
-from cdss_pipeline.sources.tables.precedence import require_known_order
+from cdss_pipeline.sources.tables.precedence import require_known_order, same_day
 from cdss_pipeline.sources.tables.scales import PUBLISHED_MAXIMA, Subscale
 from cdss_pipeline.spelling import spelling, words
 from cdss_pipeline.warehouse.sql import Db, column, literal, scalar
@@ -65,18 +65,20 @@ def load_assessments(intake: Intake, raws: Sequence[RawTable], subscales: Sequen
 
 
 def _drop_corrected_rows(db: Db, scores: Sequence[Field]) -> None:
-    """A bad row no longer holds its patient once a later file has all of its scores for that date."""
-    replaced = (
-        f"""(later.{score.name} IS NOT NULL
-            OR (earlier.{score.name} IS NULL
-                AND NOT contains(earlier.problems, to_json({literal(score.headers[0])}))))"""
-        for score in scores
-    )
+    """A bad row no longer holds its patient once a later file has all of its scores for that date.
+
+    A row whose date cannot be read is known by its scores.
+    """
+    replaced, same = [], []
+    for score in scores:
+        was, now, wrong = f"earlier.{score.name}", f"later.{score.name}", score.faulted("earlier")
+        replaced.append(f"({now} IS NOT NULL OR ({was} IS NULL AND NOT {wrong}))")
+        same.append(f"({was} = {now} OR {was} IS NULL OR {wrong})")
     db.execute(
         f"""DELETE FROM score_rows earlier USING score_rows later
         WHERE earlier.problems IS NOT NULL AND earlier.file < later.file AND earlier.patient_id = later.patient_id
-          AND earlier.evaluation_date::DATE IS NOT DISTINCT FROM later.evaluation_date::DATE
-              AND {" AND ".join(replaced)}"""
+          AND NOT {PATIENT_ID.faulted("earlier")} AND {" AND ".join(replaced)}
+          AND ({same_day(DATE)} OR ({DATE.unknown("earlier")} AND {" AND ".join(same)}))"""
     )
 
 

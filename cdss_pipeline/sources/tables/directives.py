@@ -11,6 +11,7 @@ from cdss_pipeline.sources.cells.kinds import Kind
 from cdss_pipeline.sources.cells.moments import OPEN_END
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.tables.intake import Intake
+from cdss_pipeline.sources.tables.precedence import same_day
 from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import column
 
@@ -18,6 +19,9 @@ FROM = named("FROM_DATE", Kind.MOMENT, optional=True)
 UNTIL = named("UNTIL_DATE", Kind.END, optional=True)
 REASON = named("REASON", Kind.TEXT, optional=True)
 PERIOD = f"from_date::DATE AS from_date, nullif(until_date, {OPEN_END})::DATE AS until_date"
+# A later file's row is known by its start, or by its end if the earlier one's start may be what was wrong.
+SAME_PERIOD = f"""({same_day(FROM)}
+    OR ({same_day(UNTIL)} AND ({FROM.unknown("earlier")} OR earlier.until_date::DATE < earlier.from_date::DATE)))"""
 _PERIOD_RULES = (
     FROM.unreadable(),
     UNTIL.unreadable(),

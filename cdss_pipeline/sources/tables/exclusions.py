@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells.fields import PATIENT_ID, PROTOCOL_ID
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.tables.directives import FROM, PERIOD, REASON, UNTIL, stage_directives
+from cdss_pipeline.sources.tables.directives import FROM, PERIOD, REASON, SAME_PERIOD, UNTIL, stage_directives
 from cdss_pipeline.sources.tables.intake import Intake
 from cdss_pipeline.sources.tables.orders import refuse_orders_in
 from cdss_pipeline.sources.tables.precedence import require_known_order
@@ -23,8 +23,7 @@ def load_exclusions(intake: Intake, raws: Sequence[RawTable]) -> None:
     db.execute(
         f"""DELETE FROM exclusion_rows earlier USING exclusion_rows later
         WHERE earlier.file < later.file AND earlier.patient_id = later.patient_id
-          AND earlier.protocol_id = later.protocol_id
-          AND (earlier.from_date IS NOT DISTINCT FROM later.from_date OR earlier.problems IS NOT NULL);
+          AND earlier.protocol_id = later.protocol_id AND {SAME_PERIOD};
         INSERT INTO exclusions
         SELECT DISTINCT patient_key, protocol_id, {PERIOD}, reason
         FROM exclusion_rows JOIN planned USING (patient_id) WHERE problems IS NULL"""

@@ -10,7 +10,7 @@ from cdss_pipeline.sources.cells.headers import spare_columns
 from cdss_pipeline.sources.cells.kinds import Kind
 from cdss_pipeline.sources.files.strays import ORDER_LIKE
 from cdss_pipeline.sources.raw import RawTable
-from cdss_pipeline.sources.tables.directives import FROM, PERIOD, REASON, UNTIL, stage_directives
+from cdss_pipeline.sources.tables.directives import FROM, PERIOD, REASON, SAME_PERIOD, UNTIL, stage_directives
 from cdss_pipeline.sources.tables.intake import Intake
 from cdss_pipeline.sources.tables.precedence import require_known_order
 from cdss_pipeline.sources.tables.session_rules import LONGEST_SESSION
@@ -77,8 +77,7 @@ def load_orders(intake: Intake, raws: Sequence[RawTable]) -> None:
         f"""-- A later file may end an order, or correct a bad one.
         DELETE FROM order_rows earlier USING order_rows later
         WHERE earlier.file < later.file AND earlier.patient_id = later.patient_id AND earlier.given = later.given
-          AND earlier.from_date::DATE IS NOT DISTINCT FROM later.from_date::DATE
-          AND (earlier.problems IS NOT NULL OR ({_same_values()}));
+          AND {SAME_PERIOD} AND {_same_values()};
 
         INSERT INTO orders BY NAME
         SELECT * EXCLUDE (last_row), row_number() OVER (PARTITION BY patient_key ORDER BY last_row) AS place
@@ -98,4 +97,8 @@ def load_orders(intake: Intake, raws: Sequence[RawTable]) -> None:
 
 
 def _same_values() -> str:
-    return " AND ".join(f"earlier.{field.name} IS NOT DISTINCT FROM later.{field.name}" for field in INSTRUCTIONS[1:])
+    """But for those that were wrong."""
+    return " AND ".join(
+        f"(earlier.{field.name} IS NOT DISTINCT FROM later.{field.name} OR {field.faulted('earlier')})"
+        for field in INSTRUCTIONS[1:]
+    )

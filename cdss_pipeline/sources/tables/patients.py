@@ -13,7 +13,7 @@ from cdss_pipeline.sources.tables.intake import Intake
 from cdss_pipeline.sources.tables.orders import refuse_orders_in
 from cdss_pipeline.sources.tables.precedence import require_known_order
 from cdss_pipeline.spelling import spelling
-from cdss_pipeline.warehouse.sql import column, scalar
+from cdss_pipeline.warehouse.sql import Db, column, scalar
 
 MAX_ID_LENGTH = 200
 START = named("START_DATE", Kind.MOMENT, "CLINICAL_TRIAL_START_DATE")
@@ -62,22 +62,10 @@ def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: boo
         f"""UPDATE patient_rows own SET problems = concat_ws(',', problems, {_UNDECIDED})
         WHERE undecided AND NOT only_id AND ({from_database} OR EXISTS ({says_yes}))"""
     )
-    _choose_studies(intake, raws[-1].name)
-    lost_in_later_file = False
     if not one_export:
         require_known_order(intake.loader, raws, "patient_rows", "patient_id")
-        lost_in_later_file = scalar(
-            db,
-            """SELECT count(*) > 0 FROM (
-                SELECT row_number() OVER (PARTITION BY patient_id ORDER BY file DESC) AS age,
-                       bool_or(NOT recommend) OVER (PARTITION BY patient_id) AS was_refused,
-                       count(recommend) OVER (PARTITION BY file) AS answers
-                FROM patient_rows) WHERE age = 1 AND was_refused AND answers = 0""",
-        )
-        db.execute(
-            """DELETE FROM patient_rows earlier USING patient_rows later
-            WHERE earlier.patient_id = later.patient_id AND earlier.file < later.file"""
-        )
+    _choose_studies(intake, raws[-1].name, in_order=not one_export)
+    lost_in_later_file = not one_export and _keep_latest_rows(db)
     some_refused = scalar(db, "SELECT bool_or(NOT recommend) FROM patient_rows")
     if some_refused is not None and not lost_in_later_file:
         intake.optional["RECOMMEND"] = some_refused
@@ -111,7 +99,23 @@ def load_patients(intake: Intake) -> None:
     intake.reject("patients", "patient_rows", no_fault_of_file=f"problems = {_UNDECIDED}::VARCHAR")
 
 
-def _choose_studies(intake: Intake, name: str) -> None:
+def _keep_latest_rows(db: Db) -> bool:
+    """A patient who had RECOMMEND 0 is held if their latest file has no such answers. Returns whether any is."""
+    undecided = scalar(
+        db,
+        f"""UPDATE patient_rows own SET problems = concat_ws(',', problems, {_UNDECIDED})
+        WHERE file = (SELECT max(file) FROM patient_rows WHERE patient_id = own.patient_id)
+          AND file NOT IN (SELECT file FROM patient_rows WHERE recommend IS NOT NULL)
+          AND NOT (SELECT arg_max(recommend, file) FROM patient_rows WHERE patient_id = own.patient_id)""",
+    )
+    db.execute(
+        """DELETE FROM patient_rows earlier USING patient_rows later
+        WHERE earlier.patient_id = later.patient_id AND earlier.file < later.file"""
+    )
+    return bool(undecided)
+
+
+def _choose_studies(intake: Intake, name: str, *, in_order: bool) -> None:
     db, chosen = intake.db, list(intake.settings.study_id)
     studies = column(db, "SELECT DISTINCT study_id FROM patient_rows WHERE study_id IS NOT NULL ORDER BY ALL")
     if not chosen and len(studies) > 1:
@@ -123,6 +127,14 @@ def _choose_studies(intake: Intake, name: str) -> None:
         raise CdssError(
             f"{name}: no patient is in study {listed(absent)}. "
             f"Set study_id in cdss.yaml to one or more of: {listed(studies, most=50)}."
+        )
+    if chosen and in_order:
+        # A later file that has nobody of a study may be another study's, and then says nothing about this one.
+        db.execute(
+            """DELETE FROM patient_rows earlier USING (
+                SELECT patient_id, file, count(study_id) = 0 AS blank FROM patient_rows GROUP BY ALL) later
+            WHERE earlier.patient_id = later.patient_id AND earlier.file < later.file
+              AND (later.blank OR (later.file, earlier.study_id) IN (SELECT file, study_id FROM patient_rows))"""
         )
     if chosen:
         # A row with no study may belong to a chosen one, so its patient is held unless another row settles it.

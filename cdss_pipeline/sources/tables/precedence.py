@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 
 from cdss_pipeline.errors import CdssError
+from cdss_pipeline.sources.cells.fields import Field
 from cdss_pipeline.sources.cells.loader import Loader
 from cdss_pipeline.sources.files.dated_names import out_of_order
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.warehouse.sql import scalar
+
+
+def same_day(field: Field) -> str:
+    """SQL for whether the rows `earlier` and `later` have the same date, or both none. An unreadable one is neither."""
+    return f"""(earlier.{field.name}::DATE IS NOT DISTINCT FROM later.{field.name}::DATE
+        AND NOT {field.unknown("earlier")} AND NOT {field.unknown("later")})"""
 
 
 def require_known_order(loader: Loader, raws: Sequence[RawTable], rows: str, key: str, values: str = "") -> None:

@@ -7,26 +7,32 @@ from cdss_pipeline.arrays import repeated
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.cells.fields import problem
+from cdss_pipeline.sources.tables.bulk import update_rows
+from cdss_pipeline.sources.tables.without_ids import supersede_sessions_without_ids
 from cdss_pipeline.warehouse.input_tables import PRESCRIPTIONS, SESSIONS
 from cdss_pipeline.warehouse.schema import Table
-from cdss_pipeline.warehouse.sql import Db, column, scalar
+from cdss_pipeline.warehouse.sql import Db, scalar
 
 VALUES = {
-    "session": "patient_key, protocol_id, prescription_id, session_date, performed, adherence, dm_value",
+    "session": "patient_key, protocol_id, prescription_id, session_date, performed, closed, adherence, dm_value",
     "prescription": "patient_key, protocol_id, starts, ends, weekday, session_seconds",
 }
-_ROWS_IN_A_STRETCH = 2_000_000
 
 
 def resolve_repeats(db: Db, *, several_files: bool) -> None:
     """Makes `sessions` and `prescriptions` from `session_rows`: as views, since a copy would cost as much again."""
-    if several_files:
-        _supersede_sessions_without_ids(db)
-    losers = {kind: _find_winners(db, kind) for kind in VALUES}
-    for kind in filter(losers.get, VALUES):
-        _reject_clashes(db, kind)
+    losers = {}
+    for kind in VALUES:  # In turn, so that a row rejected for its session is not the one kept for its prescription.
+        losers[kind] = _find_winners(db, kind)
+        if losers[kind]:
+            _refuse_shared_ids(db, kind)
+            _reject_clashes(db, kind)
     if losers["session"]:
         _drop_losers(db, "session")
+    if several_files:
+        supersede_sessions_without_ids(db)
+    if losers["prescription"]:
+        _keep_earlier_lengths(db)
     db.execute(f"CREATE VIEW sessions AS SELECT {_columns(SESSIONS)} FROM bulk.session_rows WHERE session_ok")
 
     prescriptions = f"""SELECT {_columns(PRESCRIPTIONS)} FROM (
@@ -48,20 +54,6 @@ def _columns(table: Table) -> str:
     return ", ".join(column.stored_name for column in table.columns)
 
 
-def _supersede_sessions_without_ids(db: Db) -> None:
-    """Above all a NOT_PERFORMED row, when a later export has that day's session after all."""
-    _update(
-        db,
-        "session_ok = NULL",
-        """SELECT DISTINCT earlier.rowid FROM bulk.session_rows earlier JOIN bulk.session_rows later
-          ON earlier.patient_key = later.patient_key AND earlier.prescription_id = later.prescription_id
-          AND earlier.session_date::DATE = later.session_date::DATE
-        WHERE earlier.session_ok IS NOT NULL AND earlier.session_id < 0 AND earlier.session_label IS NULL
-          AND later.session_ok IS NOT NULL AND earlier.file < later.file
-          AND (NOT earlier.performed OR earlier.session_date = later.session_date)""",
-    )
-
-
 def _find_winners(db: Db, kind: str) -> int:
     """Fills `<kind>_winners` with the file and row that count for each repeated id. Returns how many rows do not."""
     key, present = f"{kind}_id", f"{kind}_ok IS NOT NULL"
@@ -73,20 +65,29 @@ def _find_winners(db: Db, kind: str) -> int:
     db.execute(
         f"""CREATE TEMP TABLE {kind}_winners AS
         SELECT {key} AS id, max(file) AS latest, arg_max_null(kept, file) AS kept, arg_max(clashes, file) AS clashes,
-               min(only_patient) <> max(only_patient) AS changes_patient, sum(times) - 1 AS losers
+               count(*) > 1 AND min(first_patient) <> max(last_patient) AS several_patients, sum(times) - 1 AS losers,
+               CASE WHEN arg_max_null(seconds, file) IS NULL THEN arg_max(seconds, file) END AS earlier_seconds
         FROM (
             SELECT {key}, file, count(*) AS times, min(row) FILTER ({kind}_ok) AS kept,
                    min(hash({VALUES[kind]})) <> max(hash({VALUES[kind]})) AS clashes,
-                   CASE WHEN min(patient_key) = max(patient_key) THEN min(patient_key) END AS only_patient
+                   min(patient_key) AS first_patient, max(patient_key) AS last_patient,
+                   min(session_seconds) FILTER (prescription_ok) AS seconds
             FROM bulk.session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
         ) GROUP BY id"""
     )
-    _refuse_shared_ids(db, kind)
     return int(scalar(db, f"SELECT sum(losers) FROM {kind}_winners"))
 
 
 def _refuse_shared_ids(db: Db, kind: str) -> None:
-    if (shared := scalar(db, f"SELECT min(id) FROM {kind}_winners WHERE changes_patient")) is None:
+    """A patient whom the latest file does not name for an id would lose their row unnoticed."""
+    shared = scalar(
+        db,
+        f"""SELECT min(id) FROM (
+            SELECT id FROM bulk.session_rows JOIN {kind}_winners ON id = {kind}_id
+            WHERE several_patients AND {kind}_ok IS NOT NULL
+            GROUP BY id, patient_key HAVING max(file) < max(latest))""",
+    )
+    if shared is None:
         return
     places = db.execute(
         f"""SELECT DISTINCT ON (patient_id) file_name || ', row ' || row || ' (patient ' || patient_id || ')'
@@ -103,7 +104,7 @@ def _reject_clashes(db: Db, kind: str) -> None:
     key = f"{kind}_id"
     shown = f"CASE WHEN {key} >= 0 THEN {key}::VARCHAR {'ELSE session_label' * (kind == 'session')} END"
     clash = problem(key.upper(), shown, "on several rows of this file with different values")
-    _update(
+    update_rows(
         db,
         f"""problems = concat_ws(',', {clash}, problems), session_ok = CASE WHEN session_ok IS NOT NULL THEN false END,
         prescription_ok = CASE WHEN prescription_ok IS NOT NULL THEN false END""",
@@ -111,22 +112,20 @@ def _reject_clashes(db: Db, kind: str) -> None:
     )
 
 
+def _keep_earlier_lengths(db: Db) -> None:
+    """A blank length says nothing. Were it to win, the standard length would take the place of the clinician's."""
+    update_rows(
+        db,
+        "session_seconds = (SELECT earlier_seconds FROM prescription_winners WHERE id = prescription_id)",
+        f"{_repeated_rows('prescription')} AND earlier_seconds IS NOT NULL AND file = latest",
+    )
+
+
 def _drop_losers(db: Db, kind: str, only: str = "true") -> None:
     lost = f"(file < latest OR ({kind}_ok AND row <> kept))"
-    _update(db, f"{kind}_ok = NULL", f"{_repeated_rows(kind)} AND {lost} AND {only}")
+    update_rows(db, f"{kind}_ok = NULL", f"{_repeated_rows(kind)} AND {lost} AND {only}")
 
 
 def _repeated_rows(kind: str) -> str:
     return f"""SELECT session_rows.rowid FROM bulk.session_rows JOIN {kind}_winners ON id = {kind}_id
         WHERE {kind}_ok IS NOT NULL"""
-
-
-def _update(db: Db, assignments: str, rowids: str) -> None:
-    """A stretch of the table at a time. A large join would update its rows in no order, which takes minutes."""
-    db.execute(f"CREATE OR REPLACE TEMP TABLE to_update (place) AS {rowids}")
-    for first in column(db, f"SELECT DISTINCT place - place % {_ROWS_IN_A_STRETCH} FROM to_update"):
-        stretch = f"BETWEEN {first} AND {first + _ROWS_IN_A_STRETCH - 1}"
-        db.execute(
-            f"""UPDATE bulk.session_rows SET {assignments}
-            WHERE rowid {stretch} AND rowid IN (FROM to_update WHERE place {stretch})"""
-        )

@@ -11,12 +11,13 @@ from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.rejections import reject
 from cdss_pipeline.sources.tables.identities import MISSPELT
 from cdss_pipeline.sources.tables.intake import Intake
+from cdss_pipeline.sources.tables.owners import name_blank_patients, note_owners
 from cdss_pipeline.sources.tables.precedence import require_known_order
 from cdss_pipeline.sources.tables.repeats import VALUES, resolve_repeats
 from cdss_pipeline.sources.tables.session_rows import export_shape
 from cdss_pipeline.sources.tables.session_rules import ENDS, PRESCRIPTION_ID, SECONDS, SESSION_FIELDS, STARTS, WEEKDAY
 from cdss_pipeline.sources.tables.session_survey import limit_history, survey
-from cdss_pipeline.warehouse.sql import Db, scalar
+from cdss_pipeline.warehouse.sql import scalar
 from cdss_pipeline.warehouse.work import attach_bulk
 
 _OWNERS = (PATIENT_ID, PROTOCOL_ID)
@@ -31,9 +32,6 @@ _OF_PRESCRIPTIONS = (
     _OWN_SECONDS,
     *(field.unread() for field in SESSION_FIELDS),  # A prescription's own STATUS, say, is not a session's.
 )
-# A plan reads a session from the next day on, and a prescription from its start.
-_AFFECTS_FROM = """CASE WHEN session_date IS NULL THEN starts WHEN prescription_ok THEN session_date
-    ELSE least(starts, session_date) END::DATE + 1 AS affects_from"""
 
 
 def load_sessions(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence[RawTable]) -> date | None:
@@ -42,7 +40,7 @@ def load_sessions(intake: Intake, sessions: Sequence[RawTable], prescriptions: S
     _stage(intake, sessions, prescriptions)
     newest = survey(intake)
     _leave_out_strangers(intake)
-    _name_blank_patients(db)
+    name_blank_patients(db)
     for kind, values in VALUES.items():
         for raws in (sessions, prescriptions):
             rows = f"(FROM bulk.session_rows WHERE {kind}_ok IS NOT NULL)"
@@ -50,10 +48,7 @@ def load_sessions(intake: Intake, sessions: Sequence[RawTable], prescriptions: S
     resolve_repeats(db, several_files=len(sessions) > 1)
     limit_history(intake)
     if scalar(db, "SELECT count(problems) FROM bulk.session_rows"):
-        rows = f"""SELECT file, row, patient_id, {_AFFECTS_FROM},
-                CASE WHEN NOT session_ok OR NOT prescription_ok THEN problems END AS problems
-            FROM bulk.session_rows LEFT JOIN planned USING (patient_key) WHERE stranger IS NULL"""
-        reject(db, intake.findings, "sessions", rows)
+        reject(db, intake.findings, "sessions", _judged_rows())
     return newest
 
 
@@ -78,26 +73,29 @@ def _stage(intake: Intake, sessions: Sequence[RawTable], prescriptions: Sequence
     # Part of a schedule would pass for the whole, so none of it is read from the sessions.
     load(prescriptions, _OF_PRESCRIPTIONS, shape)
     if borrow := not all_have(*_OWNERS):
-        intake.db.execute(
-            """CREATE TEMP TABLE owners AS SELECT DISTINCT ON (prescription_id) prescription_id, patient_key, stranger,
-            protocol_id FROM bulk.session_rows ORDER BY file DESC, row"""
-        )
+        note_owners(intake.db)
     owners = (replace(field, optional=True) for field in _OWNERS)
     unread = (field.unread() for field in (*_SCHEDULE, SECONDS))
     load(sessions, [PRESCRIPTION_ID, *owners, *unread, *SESSION_FIELDS], partial(shape, borrow=borrow))
 
 
-def _name_blank_patients(db: Db) -> None:
-    """Such a row stays rejected. It is the patient's whom another row with its id names, so that they are flagged."""
-    blank = "problems IS NOT NULL AND patient_key IS NULL"
-    for key in ("session_id", "prescription_id"):
-        if scalar(db, f"SELECT EXISTS (FROM bulk.session_rows WHERE {blank})"):
-            db.execute(
-                f"""UPDATE bulk.session_rows SET patient_key = named FROM (
-                    SELECT {key} AS id, min(patient_key) AS named FROM bulk.session_rows
-                    WHERE {key} IN (SELECT {key} FROM bulk.session_rows WHERE {blank}) GROUP BY id
-                ) WHERE {blank} AND {key} = id"""
-            )
+def _judged_rows() -> str:
+    """A plan reads a session from the next day on, and a prescription from its start. A bad row also takes the place
+    of an earlier file's with its id, which may be dated before it.
+    """
+
+    def displaced(kind: str, day: str) -> str:
+        bad = f"SELECT {kind}_id FROM bulk.session_rows WHERE NOT {kind}_ok"
+        return f"""LEFT JOIN (
+            SELECT {kind}_id AS id, min({day}) AS day FROM bulk.session_rows
+            WHERE stranger IS NULL AND {kind}_id IN ({bad}) GROUP BY id
+        ) {kind}s ON {kind}s.id = CASE WHEN NOT {kind}_ok THEN {kind}_id END"""
+
+    own = "CASE WHEN prescription_ok THEN coalesce(session_date, starts) ELSE least(starts, session_date) END"
+    return f"""SELECT file, row, patient_id, least({own}, sessions.day, prescriptions.day)::DATE + 1 AS affects_from,
+            CASE WHEN NOT session_ok OR NOT prescription_ok THEN problems END AS problems
+        FROM bulk.session_rows LEFT JOIN planned USING (patient_key)
+        {displaced("session", "session_date")} {displaced("prescription", "starts")} WHERE stranger IS NULL"""
 
 
 def _leave_out_strangers(intake: Intake) -> None:
