@@ -52,7 +52,7 @@ def main(options: Namespace) -> None:
     if too_large:
         say("A range this large has no ppf_contributions. Export them a week at a time, or query cdss.duckdb.")
     if revised and not options.as_issued:
-        say(f"Revised after the plan's end: {counted(revised, 'result')}. --as-issued gives what was proposed then.")
+        say(f"Revised after the plan's end: {counted(revised, 'result')}. --as-issued gives the earlier revision.")
     asked_for = Weeks.holding(options.first, options.last) if options.first else span
     if missing := set(asked_for) - set(weeks):
         say(f"Not published, so left out: {listed(consecutive(missing))}.")

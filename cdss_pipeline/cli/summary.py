@@ -10,11 +10,13 @@ from cdss_pipeline.home import Home
 from cdss_pipeline.messages import counted, listed
 from cdss_pipeline.planning.outcomes import FLAGS
 from cdss_pipeline.sources.rejections import DESCRIBED
-from cdss_pipeline.warehouse.results import Results, open_results
+from cdss_pipeline.warehouse.results import Record, Results, open_results
 from cdss_pipeline.warehouse.sql import literal
 from cdss_pipeline.weeks import Weeks
 
 _MOST_REASONS = 12
+_WHO_AND_WHEN = """list(DISTINCT patient_id ORDER BY patient_id) AS patients, min(week) AS first, max(week) AS last,
+    count(*) AS times"""
 
 
 def say_summary(run: Run, home: Home, weeks: Weeks, checks_passed: int) -> None:
@@ -77,22 +79,26 @@ def _revised(published: Results, weeks: Weeks, run_id: str) -> Iterator[str]:
                     WHEN plan_id IS NULL THEN 'Plan withdrawn'
                     WHEN earlier IS NULL THEN 'Plan added, review it'
                     ELSE 'Plan changed, review again' END AS change,
-               list(DISTINCT patient_id ORDER BY patient_id) AS patients
+               {_WHO_AND_WHEN}
         FROM (SELECT *, lag(plan_id) OVER (PARTITION BY week, patient_id ORDER BY revision) AS earlier
               FROM plan_revisions SEMI JOIN (FROM plan_revisions WHERE {weeks.sql} AND revision > 1)
                   USING (week, patient_id))
         WHERE run_id = {literal(run_id)} AND revision > 1 GROUP BY change ORDER BY change"""
     ):
-        yield f"{row['change']}: {listed(row['patients'])}"
+        yield f"{row['change']}: {_who_and_when(row, weeks)}"
 
 
 def _grouped(published: Results, weeks: Weeks, cause: str, condition: str = "true") -> list[tuple[str, str]]:
     """Each value of `cause` in `patient_weeks`, with whom it is about and when."""
     rows = published.records(
-        f"""SELECT cause, list(DISTINCT patient_id ORDER BY patient_id) AS patients,
-               min(week) AS first, max(week) AS last
+        f"""SELECT cause, {_WHO_AND_WHEN}
         FROM (SELECT week, patient_id, {cause} AS cause FROM patient_weeks WHERE {weeks.sql} AND {condition})
         GROUP BY cause ORDER BY last DESC, len(patients) DESC, cause"""
     )
-    when = [f" (in {Weeks(row['first'], row['last'])})" if len(weeks) > 1 else "" for row in rows]
-    return [(row["cause"], listed(row["patients"]) + span) for row, span in zip(rows, when, strict=True)]
+    return [(row["cause"], _who_and_when(row, weeks)) for row in rows]
+
+
+def _who_and_when(row: Record, weeks: Weeks) -> str:
+    span = Weeks(row["first"], row["last"])
+    throughout = row["times"] == len(span) * len(row["patients"])
+    return listed(row["patients"]) + f" ({'in' if throughout else 'at times in'} {span})" * (len(weeks) > 1)

@@ -55,5 +55,5 @@ def many_patients_lost(context: Context) -> Iterator[Doubt]:
                 size=0 if patient else nameless,
                 seen=cause or f"held or lost by a doubt about {table}",
                 advice=f"Doubts and rejected rows hold or lose {patients:,} of the {cohort:,} patients, which is too "
-                "many to go on without them. One fault of the export is probably behind them all. Correct it.",
+                "many to go on without them. One fault of the export may be behind them all. Correct it.",
             )

@@ -82,7 +82,8 @@ def test_status_and_outdated(clinic, clock, capsys):
     assert statuses(clinic.write(), capsys)[2:] == ["outdated", "outdated", "failed"]
     assert clinic.cli("run", "--outdated") == 0
     said = capsys.readouterr().out
-    assert f"Published weeks {week(2)} to {week(4)}" in said and re.search("(review again|other scores): 2\n", said)
+    assert f"Published weeks {week(2)} to {week(4)}" in said
+    assert re.search(r"(review again|other scores): 2 \(in week", said)
     assert statuses(clinic, capsys) == ["current"] * 5
     assert clinic.cli("status", "--check") == 0
 
@@ -125,3 +126,10 @@ def test_a_mistyped_data_folder_makes_no_home(tmp_path, capsys):
 def test_help_loads_no_heavy_library():
     code = "import sys, cdss_pipeline.cli.main; print({'dagster', 'duckdb', 'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_summary_does_not_give_one_patient_the_weeks_of_another(clinic, capsys):
+    for patient, assessed in (("1", week(1)), ("2", week(2))):
+        clinic.enrol(patient, scores=None), clinic.add("clinical_scores", patient, assessed, 9, 3, 2)
+    clinic.write().cli("run", "--from", week(0), "--to", week(1))
+    assert f"Held: 1, 2 (at times in weeks {week(0)} to {week(1)}): no clinical scores yet" in capsys.readouterr().out

@@ -52,12 +52,15 @@ def _doubts_apply(shown: Shown) -> bool:
     return not shown.finished or (latest is not None and latest.input_id == shown.latest_input)
 
 
-def _followed(shown: Shown) -> tuple[int, int] | None:
-    """Later input changes concordance, so it is left off the pages of an earlier revision."""
+def _followed(shown: Shown) -> tuple[int, int, int] | None:
+    """How many were followed, of how many, and how many of those were made too late to be.
+
+    Later input changes concordance, so it is left off the pages of an earlier revision.
+    """
     if shown.revision is not None or shown.as_issued:
         return None
-    ((followed, patients),) = shown.results.db.execute(
-        f"""SELECT count_if(followed), count(*) FROM concordance SEMI JOIN shown USING (patient_id)
-        WHERE week = DATE '{shown.week - timedelta(days=7)}'"""
+    ((followed, patients, late),) = shown.results.db.execute(
+        f"""SELECT count_if(followed), count(*), count_if(NOT made_in_time)
+        FROM concordance SEMI JOIN shown USING (patient_id) WHERE week = DATE '{shown.week - timedelta(days=7)}'"""
     ).fetchall()
-    return (followed, patients) if patients else None
+    return (followed, patients, late) if patients else None

@@ -12,6 +12,7 @@ from cdss_pipeline.messages import listed
 from cdss_pipeline.sources.files.formats import open_table, reader_of, require_size
 from cdss_pipeline.sources.files.strays import refuse_stray
 from cdss_pipeline.sources.raw import RawTable
+from cdss_pipeline.sources.rgs.connection import URL_VARIABLE
 from cdss_pipeline.spelling import spelling
 
 TABLES = (
@@ -59,7 +60,10 @@ class DataFolder:
                 "Wait for the export to finish, rename it to have it read, or move it out of the folder."
             )
         if not files and required:
-            raise CdssError(f"{self.path} has no {table} table. Add {table}.csv, .tsv, .parquet, .xlsx or a folder.")
+            instead = f" To read the RGS database instead, set {URL_VARIABLE}." * (table == "patients")
+            raise CdssError(
+                f"{self.path} has no {table} table. Add {table}.csv, .tsv, .parquet, .xlsx or a folder.{instead}"
+            )
         if len(files) > MAX_FILES:
             raise CdssError(f"{table} has over {MAX_FILES:,} files, the limit. Merge them.")
         return [open_table(path, self._name(path)) for path in files]
