@@ -3,7 +3,7 @@
 from cdss_pipeline.assets.due_patients import due_patients
 from cdss_pipeline.engine.asset import weekly_query
 from cdss_pipeline.engine.context import Context
-from cdss_pipeline.warehouse.days import in_force
+from cdss_pipeline.warehouse.days import in_force, ordered
 from cdss_pipeline.warehouse.input_tables import ORDERS
 from cdss_pipeline.warehouse.schema import PLAN_KEY, Column
 
@@ -28,14 +28,13 @@ _BY_WEEKDAY = "on each weekday, Monday first; NULL where none is ordered"
 )
 def ordered_doses(context: Context) -> str:
     """Where orders in force on a date give one number differently, the later `FROM_DATE` wins, then the later row."""
-    latest = "(coalesce(from_date, DATE '0001-01-01'), place)"
     return f"""
         WITH dates AS (
             SELECT week, patient_key, plan_start + unnest(range(7))::INTEGER AS day, isodow(day) - 1 AS weekday
             FROM due_patients SEMI JOIN orders USING (patient_key)
         ), each_date AS (
-            SELECT week, dates.patient_key, weekday, arg_max(protocols_per_week, {latest}) AS protocols,
-                   arg_max(protocols_per_day, {latest}) AS per_day, arg_max(session_seconds, {latest}) AS seconds,
+            SELECT week, dates.patient_key, weekday, {ordered("protocols_per_week")} AS protocols,
+                   {ordered("protocols_per_day")} AS per_day, {ordered("session_seconds")} AS seconds,
                    coalesce(bool_or(pause OR weekday IN days_off), false)::TINYINT AS off, flatten(list(keep)) AS kept
             FROM dates LEFT JOIN orders ON orders.patient_key = dates.patient_key
              AND {in_force("day")}

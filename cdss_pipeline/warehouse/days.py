@@ -27,6 +27,11 @@ def in_force(first_day: str, last_day: str | None = None) -> str:
     return f"coalesce(from_date <= {last_day or first_day}, true) AND coalesce(until_date >= {first_day}, true)"
 
 
+def ordered(number: str) -> str:
+    """An aggregate over the orders in force on a day. The later `from_date` wins, and then the later row."""
+    return f"arg_max({number}, (coalesce(from_date, DATE '0001-01-01'), place))"
+
+
 def touches_plan(plan_start: str = "plan_start") -> str:
     """In force on any of a plan's seven dates."""
     return in_force(plan_start, f"{plan_start} + 6")

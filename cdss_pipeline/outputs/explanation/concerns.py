@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from cdss_pipeline.assets.patient_weeks import LOAD_CHANGE_PERCENT
 from cdss_pipeline.messages import counted
 from cdss_pipeline.outputs.explanation.activity import Fortnight
-from cdss_pipeline.outputs.explanation.words import minutes, prior_week, short_day
+from cdss_pipeline.outputs.explanation.breaches import Breaches
+from cdss_pipeline.outputs.explanation.words import joined, minutes, prior_week, short_day
 from cdss_pipeline.planning.outcomes import FLAGS
 from cdss_pipeline.warehouse.results import Record
 
@@ -37,9 +38,9 @@ class Concern:
         return "stop" if self.title == "Held" else "warn" if self.urgency >= NEEDS_ATTENTION else "quiet"
 
 
-def concerns(row: Record, did: Fortnight | None, *, so_far: bool) -> list[Concern]:
+def concerns(row: Record, did: Fortnight | None, broken: Breaches, *, so_far: bool) -> list[Concern]:
     """Of a row of `shown`, the most urgent first. `did` is None if the revision's input was not kept."""
-    found = [_flag(flag, row, prior_week(so_far)) for flag in row["flags"]]
+    found = [_flag(flag, row, prior_week(so_far)) for flag in row["flags"]] + _of_breaches(broken)
     if row["branch"] == "held":
         found.append(Concern("Held", row["reason"], 1000))
     elif row["branch"] == "paused":
@@ -51,6 +52,12 @@ def concerns(row: Record, did: Fortnight | None, *, so_far: bool) -> list[Concer
     if row["ends_enrolment"]:
         found.append(Concern("Enrolment ends", f"on {short_day(row['plan_end'])}", 2))
     return sorted(found, key=lambda concern: -concern.urgency)
+
+
+def _of_breaches(broken: Breaches) -> list[Concern]:
+    against = ["sessions on days that are off"] * broken.on_days_off + broken.over_the_dose
+    found = {"Excluded game prescribed": broken.excluded, "Prescribed against an order": against}
+    return [Concern(title, joined(details), 500) for title, details in found.items() if details]
 
 
 def _of_activity(did: Fortnight, so_far: str) -> list[Concern]:

@@ -1,5 +1,7 @@
 """Where a dose came from: the standard, a week's prescriptions, or orders."""
 
+from datetime import date, timedelta
+
 from cdss_pipeline.messages import counted
 from cdss_pipeline.outputs.explanation.words import joined, length, long_day, sentence
 from cdss_pipeline.warehouse.results import Record
@@ -18,10 +20,23 @@ def source(dose: Record) -> str:
     return f"The dose {basis}" + (f", except that an order changes {joined(ordered)}." if ordered else ".")
 
 
-def cite(orders: list[Record], names: dict[int, str]) -> list[str]:
-    """The orders, which come earliest first."""
-    overlap = any(len({order[number] for order in orders} - {None}) > 1 for number in _NUMBERS)
-    return [_cite(order, names) for order in orders] + ["Where orders differ on a day, the later one holds."] * overlap
+def cite(orders: list[Record], names: dict[int, str], plan_start: date | None) -> list[str]:
+    """The orders, which come earliest first. `plan_start` is None if there is no plan."""
+    said = [_cite(order, names) for order in orders]
+    if any(len({order[number] for order in orders} - {None}) > 1 for number in _NUMBERS):
+        said.append("Where orders differ on a day, the later one holds.")
+    for_whole_plans = (order for order in orders if order["session_seconds"] or order["protocols_per_week"])
+    if plan_start and not all(_lasts(order, plan_start) for order in for_whole_plans):
+        said.append(
+            "The lengths and the number of games hold for the whole plan. Where an order begins or ends within it, "
+            "the lowest of its seven days counts."
+        )
+    return said
+
+
+def _lasts(order: Record, plan_start: date) -> bool:
+    last_day = plan_start + timedelta(days=6)
+    return (order["from_date"] or plan_start) <= plan_start and (order["until_date"] or last_day) >= last_day
 
 
 def _cite(order: Record, names: dict[int, str]) -> str:

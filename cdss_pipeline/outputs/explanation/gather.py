@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from cdss_pipeline.outputs.explanation import dose
 from cdss_pipeline.outputs.explanation.activity import NOTHING, Fortnight, fortnights, in_detail
+from cdss_pipeline.outputs.explanation.breaches import Breaches, breaches
 from cdss_pipeline.outputs.explanation.changes import summary, write_sentences
 from cdss_pipeline.outputs.explanation.concerns import concerns
 from cdss_pipeline.outputs.explanation.facts import Facts, facts_of
@@ -37,11 +38,11 @@ def explain(shown: Shown, patients: Sequence[str]) -> list[Explanation]:
     facts = facts_of(shown, patients)
     activity, (by_protocol, by_day) = fortnights(shown, patients), in_detail(shown, patients)
     proposed, said = proposed_last_week(shown, patients), notices(shown, patients)
-    explanations = []
+    broken, explanations = breaches(shown, patients), []
     for patient in patients:
         own = facts[patient]
         did = activity.get(patient, Fortnight()) if own.row["input_id"] is not None else None
-        e = _outline(own, did, provisional=bool(shown.preview))
+        e = _outline(own, did, broken[patient], provisional=bool(shown.preview))
         e.notices = said[patient]
         for protocol in e.protocols:
             protocol.proposed_before = protocol.change == "came" and protocol.protocol_id in proposed[patient]
@@ -59,7 +60,7 @@ def explain(shown: Shown, patients: Sequence[str]) -> list[Explanation]:
     return explanations
 
 
-def _outline(own: Facts, did: Fortnight | None, *, provisional: bool) -> Explanation:
+def _outline(own: Facts, did: Fortnight | None, broken: Breaches, *, provisional: bool) -> Explanation:
     row = own.row
     start: date = row["plan_start"]
     e = Explanation(
@@ -68,12 +69,13 @@ def _outline(own: Facts, did: Fortnight | None, *, provisional: bool) -> Explana
         flags={flag: FLAGS[flag] for flag in row["flags"]},
         input_kept=did is not None,
         provisional=provisional,
-        concerns=concerns(row, did, so_far=provisional),
+        concerns=concerns(row, did, broken, so_far=provisional),
+        breaches=broken,
         protocols=_protocols(own),
         applying_days=sorted((start.weekday() + n) % 7 for n in range((row["plan_end"] - start).days + 1)),
         last_week=did.last_week if did else None,
         last_session=own.last_session[0]["day"] if own.last_session else None,
-        dose=dose.cite(own.orders, own.names),
+        dose=dose.cite(own.orders, own.names, start if row["plan_id"] else None),
         dose_prescriptions=[
             {"name": own.names[each["protocol_id"]], **{key: each[key] for key in each if key != "patient_id"}}
             for each in own.dose_prescriptions

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 from cdss_pipeline.outputs.explanation.activity import Activity
+from cdss_pipeline.outputs.explanation.breaches import Breaches
 from cdss_pipeline.outputs.explanation.concerns import Concern
 from cdss_pipeline.warehouse.results import Record
 
@@ -77,6 +78,7 @@ class Explanation:
     input_kept: bool
     provisional: bool
     concerns: list[Concern]
+    breaches: Breaches
     protocols: list[Protocol]
     """Those that are available, best ranked first, and then any that were prescribed or pinned but are not."""
     applying_days: list[int]

@@ -35,9 +35,12 @@ def to_do(e: Explanation, orders: list[Record], prescribed_off: list[date]) -> l
     if prescribed_off:
         days = joined(map(short_day, prescribed_off))
         steps.append(f"End the prescriptions that still fall on {days}, which an order takes off.")
+    if e.breaches.over_the_dose:
+        steps.append("Bring the prescriptions in RGS within the order, or change the order.")
 
     running_on = [protocol for protocol in e.changes("went") if protocol.still_prescribed]
-    if to_end := [p.label for p in running_on if p.components or p.excluded]:
+    going = [p.label for p in running_on if p.components or p.excluded]
+    if to_end := list(dict.fromkeys(going + e.breaches.excluded)):
         steps.append(f"Still prescribed, and must be ended in RGS: {joined(to_end)}.")
     if others := [p.label for p in running_on if not (p.components or p.excluded)]:
         steps.append(f"Still prescribed, and not part of the plan; end in RGS unless meant to go on: {joined(others)}.")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cdss_pipeline.messages import counted
 from cdss_pipeline.outputs.explanation.activity import Fortnight, fortnights
+from cdss_pipeline.outputs.explanation.breaches import Breaches, breaches
 from cdss_pipeline.outputs.explanation.concerns import NEEDS_ATTENTION, Concern, concerns
 from cdss_pipeline.outputs.explanation.shown import Shown
 from cdss_pipeline.outputs.explanation.words import minutes, short_day
@@ -34,8 +35,8 @@ class Row(NamedTuple):
 def cohort_rows(shown: Shown, with_pages: Collection[str]) -> list[Row]:
     """The most urgent first."""
     shown.results.db.execute(f"CREATE OR REPLACE TEMP TABLE assigned AS {assignments(shown.results, shown.weeks)}")
-    plans, activity = _plans(shown), fortnights(shown)
-    rows = [_row(shown, plan, activity, has_page=plan["patient_id"] in with_pages) for plan in plans]
+    plans, activity, broken = _plans(shown), fortnights(shown), breaches(shown)
+    rows = [_row(shown, plan, activity, broken, has_page=plan["patient_id"] in with_pages) for plan in plans]
     rows += _withdrawn(shown)
     sites, clinicians = chosen_names(shown, rows)
     waiting = [row for row in _waiting(shown) if not sites or row.site in sites]
@@ -70,10 +71,12 @@ def _plans(shown: Shown) -> list[Record]:
     )
 
 
-def _row(shown: Shown, plan: Record, activity: dict[str, Fortnight], *, has_page: bool) -> Row:
+def _row(
+    shown: Shown, plan: Record, activity: dict[str, Fortnight], broken: dict[str, Breaches], *, has_page: bool
+) -> Row:
     patient, branch, planned = plan["patient_id"], plan["branch"], plan["minutes"] is not None
     did = activity.get(patient, Fortnight()) if plan["input_id"] else None
-    found = concerns(plan, did, so_far=bool(shown.preview))
+    found = concerns(plan, did, broken[patient], so_far=bool(shown.preview))
     groups = ["planned" if planned else branch] + ["attention"] * bool(found and found[0].urgency >= NEEDS_ATTENTION)
     changes = ", ".join(f"{plan[key]} {word}" for key, word in (("came", "in"), ("went", "out")) if plan[key])
     notes = [f"{plan['running_on']} still prescribed"] * bool(plan["running_on"])

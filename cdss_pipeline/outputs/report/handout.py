@@ -6,6 +6,7 @@ from datetime import date
 from functools import lru_cache
 from textwrap import wrap
 
+from cdss_pipeline.outputs.explanation.breaches import breaches
 from cdss_pipeline.outputs.explanation.facts import exclusions_query
 from cdss_pipeline.outputs.explanation.model import Explanation
 from cdss_pipeline.outputs.explanation.shown import Names, Shown
@@ -64,6 +65,7 @@ class Latest:
     exclusions: list[Record]
     distrusted: bool
     """Whether a doubt or a rejected row holds the patient, so that an exclusion or an order may be missing."""
+    over_the_dose: bool
 
 
 def latest_of(shown: Shown, patients: Sequence[str]) -> dict[str, Latest]:
@@ -80,7 +82,11 @@ def latest_of(shown: Shown, patients: Sequence[str]) -> dict[str, Latest]:
         f"""SELECT patient_id FROM patient_weeks SEMI JOIN shown USING (week, patient_id)
         WHERE {among(patients)} AND (reason ^@ 'a row was rejected' OR reason ^@ 'the input is doubted')"""
     )
-    return {patient: Latest(due[patient], exclusions[patient], patient in held) for patient in patients}
+    broken = breaches(shown, patients, any_revision=True)
+    return {
+        patient: Latest(due[patient], exclusions[patient], patient in held, bool(broken[patient].over_the_dose))
+        for patient in patients
+    }
 
 
 def handout(e: Explanation, latest: Latest, catalogue: Names) -> Handout:
@@ -89,6 +95,8 @@ def handout(e: Explanation, latest: Latest, catalogue: Names) -> Handout:
         return Handout(
             {}, draft=False, notes=["There is no handout while a doubt or a rejected row holds the patient."]
         )
+    if latest.over_the_dose:
+        return Handout({}, draft=False, notes=["There is no handout while more is prescribed than an order allows."])
     dates = [day for day in e.dates if e.plan_start <= day <= e.plan_end]
     proposed = [
         (day, p.protocol_id, p.session_seconds or 0) for day in dates for p in e.plan if day.weekday() in p.days
