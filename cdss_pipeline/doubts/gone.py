@@ -52,6 +52,13 @@ def gone_patients(context: Context, believed: Believed) -> Iterator[Doubt]:
             yield replace(doubt, until=min(filter(None, (doubt.until, end)), default=None))
 
 
+def doubts_of_the_unplanned(context: Context, believed: Believed) -> Iterator[Doubt]:
+    """Nothing is read of a listed patient who gets no plans. Their doubts must still stand if they get plans again."""
+    waiting = """FROM unresolved SEMI JOIN listed_patients USING (patient_id)
+        ANTI JOIN planned_patients USING (patient_id) WHERE input_table <> 'patients' ORDER BY ALL"""
+    return (Doubt(**doubt) for doubt in context.fetch(waiting).to_pylist())
+
+
 def gone_exclusions(context: Context, believed: Believed) -> Iterator[Doubt]:
     """A run of past weeks misses one that has ended since, but only in the weeks whose plans it touched. Once missed,
     it stays so in a run of any week.
@@ -82,7 +89,10 @@ def gone_orders(context: Context, believed: Believed) -> Iterator[Doubt]:
 
 
 def _gone(believed: Believed, table: Table, content: tuple[str, ...], alike: str, wanted: str) -> str:
-    """A believed row is still there if an equal one covers its dates, or a new one could be its edited form."""
+    """A believed row is still there if an equal one covers its dates, or a new one could be its edited form.
+
+    A new row that differs from a believed one only in its end is that one's edited form, and no other's.
+    """
     names = ("from_date", "until_date", *content)
     columns = ", ".join(("patient_id", *names))
     equal = " AND ".join(f"now.{name} IS NOT DISTINCT FROM was.{name}" for name in content)
@@ -90,12 +100,20 @@ def _gone(believed: Believed, table: Table, content: tuple[str, ...], alike: str
         WITH was AS (
             SELECT DISTINCT {columns} FROM {believed.listed(table)} SEMI JOIN planned_patients USING (patient_id)
         ), present AS (SELECT {columns} FROM ({table.readable()})),
-        now AS (SELECT *, false AS edited FROM present UNION ALL SELECT *, true FROM (FROM present EXCEPT FROM was))
+        now AS (
+            SELECT *, false AS edited, false AS only_its_end FROM present
+            UNION ALL
+            SELECT *, true, EXISTS (
+                FROM was WHERE now.patient_id = was.patient_id AND now.from_date IS NOT DISTINCT FROM was.from_date
+                    AND {equal})
+            FROM (FROM present EXCEPT FROM was) now
+        )
         SELECT *, to_json({{{", ".join(f"'{name}': {name}" for name in names)}}}) AS subject
         FROM was WHERE {wanted} AND NOT EXISTS (
             FROM now WHERE now.patient_id = was.patient_id
                 AND coalesce(now.from_date, '-infinity') <= coalesce(was.from_date, '-infinity')
                 AND CASE WHEN edited THEN {alike} AND coalesce(now.until_date >= was.from_date, true)
+                                          AND (NOT only_its_end OR now.from_date IS NOT DISTINCT FROM was.from_date)
                          ELSE {equal} AND coalesce(now.until_date >= was.until_date, now.until_date IS NULL) END
         )"""
 

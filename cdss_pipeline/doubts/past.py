@@ -10,6 +10,7 @@ from cdss_pipeline.engine.context import Context
 
 RULES = (
     gone.gone_patients,
+    gone.doubts_of_the_unplanned,
     gone.gone_exclusions,
     gone.gone_orders,
     history.lost_sessions,

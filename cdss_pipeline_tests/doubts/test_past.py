@@ -136,3 +136,22 @@ def test_a_doubt_outlasts_publications_and_backfills_until_the_rows_return(used)
 
     used.rows = whole | {"orders": of(used, "orders", "a") + of(used, "orders", "b")}
     assert {(doubt.input_table, doubt.patient_id) for doubt in raised(used, week(3))} == {("orders", "c")}
+
+
+def test_an_older_copy_of_the_orders_does_not_pass_for_an_edit_of_the_newest(clinic):
+    first = fill(clinic, "abc").add("orders", "a", day(0), day(6), session_seconds=600)
+    clinic.add("orders", "a", day(7), session_seconds=60)
+    clinic.write().publish(week(2), believing=False).rows["orders"].pop()
+    first["UNTIL_DATE"] = None
+    (doubt,) = raised(clinic, week(3))
+    assert doubt.patient_id == "a" and doubt.seen.startswith(f"the order from {day(7)} is gone")
+
+
+@pytest.mark.slow
+def test_a_doubt_outlasts_a_time_without_plans(clinic):
+    fill(clinic, "abc").add("exclusions", "a", 201)
+    clinic.write().publish(week(2), believing=False).rows["exclusions"].clear()
+    for recommend in (1, 0, 1):
+        clinic.rows["patients"][0]["RECOMMEND"] = recommend
+        clinic.write().publish(week(3), believing=False)
+    assert list(held(clinic, week(3))) == ["a"]
