@@ -31,7 +31,7 @@ def breaches(shown: Shown, patients: Sequence[str] | None = None, *, any_revisio
     found: dict[str, Breaches] = defaultdict(Breaches)
     orders, exclusions = (shown.kept(table, patients, latest=True) for table in (ORDERS, EXCLUSIONS))
     spans = f"""SELECT number AS span, patient_id, greatest(plan_start, DATE '{shown.today}') AS first_day,
-            plan_end AS last_day, usual_seconds
+            plan_end AS last_day, NULL::INTEGER AS usual_seconds
         FROM shown WHERE {among(patients)} AND first_day <= last_day AND ({any_revision} OR revision = latest_revision)
             AND patient_id IN (SELECT patient_id FROM ({orders}) UNION SELECT patient_id FROM ({exclusions}))"""
     if not scalar(shown.results.db, f"SELECT EXISTS ({spans})"):
@@ -46,7 +46,9 @@ def breaches(shown: Shown, patients: Sequence[str] | None = None, *, any_revisio
 
 
 def _exceeded(due: str, orders: str, exclusions: str, *, allowed: list[int]) -> str:
-    """A number is NULL unless it is exceeded. A diagnostic, or another game that is not allowed, is not counted."""
+    """A number is NULL unless it is exceeded. A diagnostic, or another game that is not allowed, is not counted, and
+    nor is a blank length.
+    """
     return f"""
         WITH due AS MATERIALIZED (
             SELECT patient_id, protocol_id, day, seconds, off FROM ({due}) JOIN shown ON number = span
@@ -63,9 +65,10 @@ def _exceeded(due: str, orders: str, exclusions: str, *, allowed: list[int]) -> 
         ), doses AS (
             SELECT patient_id, min(per_day) FILTER (sessions > per_day) AS per_day,
                    min(seconds) FILTER (longest > seconds) AS seconds,
-                   CASE WHEN list_unique(flatten(list(games) FILTER (per_week IS NOT NULL))) > max(per_week)
-                        THEN max(per_week) END AS per_week
-            FROM ordered_days GROUP BY patient_id
+                   min(per_week) FILTER (games_under_it > per_week) AS per_week
+            FROM (SELECT *, list_unique(flatten(list(games) OVER (PARTITION BY patient_id ORDER BY per_week)))
+                      AS games_under_it FROM ordered_days)
+            GROUP BY patient_id
         )
         FROM (SELECT patient_id, bool_or(off) AS on_days_off FROM due GROUP BY ALL)
         LEFT JOIN barred USING (patient_id) LEFT JOIN doses USING (patient_id)"""

@@ -12,6 +12,7 @@ from cdss_pipeline.outputs.explanation.model import Explanation
 from cdss_pipeline.outputs.explanation.shown import Names, Shown
 from cdss_pipeline.outputs.explanation.words import joined, length
 from cdss_pipeline.outputs.played import due_query
+from cdss_pipeline.warehouse.days import in_force, ordered
 from cdss_pipeline.warehouse.input_tables import ORDERS, PRESCRIPTIONS
 from cdss_pipeline.warehouse.results import Record
 from cdss_pipeline.warehouse.sql import among
@@ -69,13 +70,18 @@ class Latest:
 
 
 def latest_of(shown: Shown, patients: Sequence[str]) -> dict[str, Latest]:
+    orders = shown.kept(ORDERS, patients, latest=True)
     sessions = due_query(
-        shown.plan_spans(patients),
+        f"SELECT * REPLACE (NULL::INTEGER AS usual_seconds) FROM ({shown.plan_spans(patients)})",
         prescriptions=shown.kept(PRESCRIPTIONS, patients, since=shown.first_week, latest=True),
-        orders=shown.kept(ORDERS, patients, latest=True),
+        orders=orders,
     )
     due = shown.by_patient(
-        f"SELECT patient_id, day, protocol_id, seconds, off FROM ({sessions}) JOIN shown ON number = span ORDER BY ALL"
+        f"""SELECT shown.patient_id, day, protocol_id,
+               coalesce(seconds, {ordered("orders.session_seconds")}, usual_seconds) AS seconds, off
+        FROM ({sessions}) due JOIN shown ON number = span
+        LEFT JOIN ({orders}) orders ON orders.patient_id = shown.patient_id AND {in_force("day")}
+        GROUP BY shown.patient_id, day, protocol_id, prescription_id, due.seconds, usual_seconds, off ORDER BY ALL"""
     )
     exclusions = shown.by_patient(exclusions_query(shown, patients, latest=True))
     held = shown.by_patient(

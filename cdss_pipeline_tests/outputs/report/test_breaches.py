@@ -19,6 +19,11 @@ STORIES = {
         {AGAINST: "more than 1 game a day and sessions longer than 1 min"},
     ),
     "fewer": ([("orders", {"protocols_per_week": 1})], {AGAINST: "more than 1 game in the week"}),
+    "lowered": (
+        [("orders", {"protocols_per_week": 5}), ("orders", {"protocols_per_week": 1, "from_date": day(2)})],
+        {AGAINST: "more than 1 game in the week"},
+    ),
+    "no_length": ([("orders", {"session_seconds": 120})], {}),
     "met": ([("orders", {"protocols_per_day": 2, "protocols_per_week": 2, "session_seconds": 300})], {}),
     "raised": ([("orders", {"session_seconds": 600, "from_date": day(2)}), ("orders", {"session_seconds": 60})], {}),
 }
@@ -40,7 +45,8 @@ def prescribed(clinic, clock):
     for patient in STORIES:
         for game in (201, 202):
             for on in (day(0), day(2)):
-                clinic.prescribe(patient, game, on, adherence=None, seconds=300)
+                clinic.prescribe(patient, game, on, adherence=None, seconds=None if patient == "no_length" else 300)
+    clinic.prescribe("lowered", 201, day(1), adherence=None)
     clinic.prescribe("met", 208, day(2), adherence=None, seconds=900)  # A diagnostic.
     return clinic.write().publish(week(0))
 
@@ -56,6 +62,7 @@ def test_a_breach_is_on_each_page_until_it_is_mended(prescribed):
     assert "must be ended in RGS: 201 Game 1." in words(out, "excluded")
     assert "within the order" in words(out, "less") and "no handout while more is prescribed" in words(out, "less")
     assert not (out / "handout-less.html").exists() and (out / "handout-met.html").exists()
+    assert "2 min each" in words(out, "no_length", "handout")
 
     for row in prescribed.rows["sessions"]:
         row["PRESCRIPTION_ENDING_DATE"] = day(1)
