@@ -152,6 +152,7 @@ def test_an_assessment_with_the_same_scores_corrects_an_unreadable_date(clinic):
         ([{"STUDY_ID": None}, {}], ["1", "2"], [("1", "STUDY_ID")]),
         ([{"STUDY_ID": "B"}, {}], ["2"], []),
         ([{"STUDY_ID": "B"}], ["1", "2"], []),  # The file of another study.
+        ([{"STUDY_ID": "B", "START_DATE": day(-300)}, {}], ["1", "2"], []),
     ],
 )
 def test_a_later_file_decides_who_is_in_the_study(clinic, later, planned, held):
@@ -161,7 +162,23 @@ def test_a_later_file_decides_who_is_in_the_study(clinic, later, planned, held):
     assert ([row[0] for row in tables["patients"]], rejections(tables)) == (planned, held)
 
 
-def test_a_control_patient_gets_no_plan_through_a_later_file_that_does_not_say(clinic):
-    control, other = clinic.enrol("1") | {"RECOMMEND": 0}, clinic.enrol("2")
-    silent = [row | {"RECOMMEND": None} for row in (control, other)]
-    assert rejections(read_exports(clinic, "patients", [control, other], silent)) == [("1", "RECOMMEND")]
+@pytest.mark.parametrize("studies", [[], ["A"]])
+def test_a_control_patient_gets_no_plan_through_a_later_file_that_does_not_say(clinic, studies):
+    clinic.settings["study_id"] = studies
+    rows = [clinic.enrol(patient) | {"STUDY_ID": "A", "RECOMMEND": int(patient != "1")} for patient in "123"]
+    silent = [row | {"RECOMMEND": None} for row in rows[:2]]
+    assert rejections(read_exports(clinic, "patients", rows, silent)) == [("1", "RECOMMEND")]
+
+
+def test_an_order_that_was_given_other_numbers_does_not_come_back_when_it_ends(clinic):
+    clinic.enrol("1")
+    first = {"PATIENT_ID": "1", "FROM_DATE": day(0), "UNTIL_DATE": None, "SESSION_SECONDS": 900}
+    edited = first | {"SESSION_SECONDS": 120}
+    ended = edited | {"UNTIL_DATE": day(9)}
+    assert [row[8] for row in read_exports(clinic, "orders", [first], [ended])["orders"]] == [900, 120]
+    assert [row[8] for row in read_exports(clinic, "orders", [first], [edited], [ended])["orders"]] == [120]
+
+
+def test_with_bare_dates_an_abort_and_its_retry_are_two_sessions(clinic):
+    row = open_ended(clinic)[0] | {"SESSION_DATE": day(0), "SESSION_ID": None}
+    assert len(read_exports(clinic, "sessions", [row | {"STATUS": "ABORTED"}], [row])["sessions"]) == 2

@@ -12,7 +12,7 @@ from cdss_pipeline.sources.files.strays import ORDER_LIKE
 from cdss_pipeline.sources.raw import RawTable
 from cdss_pipeline.sources.tables.directives import FROM, PERIOD, REASON, SAME_PERIOD, UNTIL, stage_directives
 from cdss_pipeline.sources.tables.intake import Intake
-from cdss_pipeline.sources.tables.precedence import require_known_order
+from cdss_pipeline.sources.tables.precedence import require_known_order, same_day
 from cdss_pipeline.sources.tables.session_rules import LONGEST_SESSION
 from cdss_pipeline.spelling import spelling
 from cdss_pipeline.warehouse.sql import column
@@ -29,6 +29,9 @@ SECONDS = named("SESSION_SECONDS", Kind.SECONDS, optional=True, like="SECONDS|MI
 KEEP = named("KEEP", Kind.PROTOCOLS, optional=True, like="^(PROTOCOL|GAME)(ID)?S?$")
 INSTRUCTIONS = (PAUSE, DAYS_OFF, PER_DAY, PER_WEEK, SECONDS, KEEP)
 _FIELDS = (PATIENT_ID, FROM, UNTIL, *INSTRUCTIONS, REASON, named("ORDERED_BY", Kind.TEXT, optional=True))
+# Kept, the earlier order would come back into force when a still later file ends this one.
+_WHOLLY_OVERRULED = f"""({same_day(FROM)} AND later.problems IS NULL
+    AND coalesce(later.until_date, 'infinity') >= coalesce(earlier.until_date, 'infinity'))"""
 
 
 def _between(field: Field, least: int, most: int, remedy: str) -> Rule:
@@ -74,10 +77,11 @@ def load_orders(intake: Intake, raws: Sequence[RawTable]) -> None:
     stage_directives(intake, "order", raws, _FIELDS, _RULES, f"[coalesce(pause, NOT {PAUSE.blank}), {given}] AS given")
     require_known_order(intake.loader, raws, "order_rows", "patient_id, from_date")
     db.execute(
-        f"""-- A later file may end an order, or correct a bad one.
+        f"""-- A later file may end an order, correct a bad one, or give it other numbers.
         DELETE FROM order_rows earlier USING order_rows later
         WHERE earlier.file < later.file AND earlier.patient_id = later.patient_id AND earlier.given = later.given
-          AND {SAME_PERIOD} AND {_same_values()};
+          AND {SAME_PERIOD} AND {_same_values(DAYS_OFF, KEEP)}
+          AND ({_same_values(PER_DAY, PER_WEEK, SECONDS)} OR {_WHOLLY_OVERRULED});
 
         INSERT INTO orders BY NAME
         SELECT * EXCLUDE (last_row), row_number() OVER (PARTITION BY patient_key ORDER BY last_row) AS place
@@ -96,9 +100,9 @@ def load_orders(intake: Intake, raws: Sequence[RawTable]) -> None:
         intake.findings.add("orders", "warning", message)
 
 
-def _same_values() -> str:
+def _same_values(*fields: Field) -> str:
     """But for those that were wrong."""
     return " AND ".join(
         f"(earlier.{field.name} IS NOT DISTINCT FROM later.{field.name} OR {field.faulted('earlier')})"
-        for field in INSTRUCTIONS[1:]
+        for field in fields
     )

@@ -132,9 +132,12 @@ def _choose_studies(intake: Intake, name: str, *, in_order: bool) -> None:
         # A later file that has nobody of a study may be another study's, and then says nothing about this one.
         db.execute(
             """DELETE FROM patient_rows earlier USING (
-                SELECT patient_id, file, count(study_id) = 0 AS blank FROM patient_rows GROUP BY ALL) later
+                SELECT patient_id, file, count(study_id) = 0 AS blank, max(start_date) AS start_date FROM patient_rows
+                GROUP BY ALL HAVING NOT list_has_any(list(study_id), ?)) later
             WHERE earlier.patient_id = later.patient_id AND earlier.file < later.file
-              AND (later.blank OR (later.file, earlier.study_id) IN (SELECT file, study_id FROM patient_rows))"""
+              AND coalesce(later.start_date >= earlier.start_date, true)
+              AND (later.blank OR (later.file, earlier.study_id) IN (SELECT file, study_id FROM patient_rows))""",
+            [chosen],
         )
     if chosen:
         # A row with no study may belong to a chosen one, so its patient is held unless another row settles it.

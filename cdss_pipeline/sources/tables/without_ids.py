@@ -6,7 +6,9 @@ from cdss_pipeline.warehouse.sql import Db
 
 def supersede_sessions_without_ids(db: Db) -> None:
     """It is known by its time. A NOT_PERFORMED row also gives way to any session of its prescription on that day."""
-    same_time = "earlier.session_date = later.session_date"
+    # With bare dates, an abort and its retry have the same time.
+    same_time = """(earlier.session_date = later.session_date
+        AND (later.session_date > later.session_date::DATE OR coalesce(earlier.closed = later.closed, true)))"""
     update_rows(
         db,
         "session_ok = NULL",
