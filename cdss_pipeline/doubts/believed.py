@@ -46,13 +46,14 @@ class Believed:
             parts += [
                 f"""SELECT patient_id, unnest(from_json(subject, '{{{fields}}}'))
                 FROM unresolved WHERE input_table = '{table.name}'""",
-                # A patient who comes back must bring back what they had.
+                # A patient who gets plans again must bring back what they had.
                 kept_rows(
                     self._db,
                     self._home,
                     table,
-                    """SELECT patient_id, believed_input_id AS input_id
-                    FROM unresolved SEMI JOIN planned_patients USING (patient_id) WHERE input_table = 'patients'""",
+                    """SELECT patient_id, max(last_input) AS input_id
+                    FROM published.kept_patients SEMI JOIN planned_patients USING (patient_id)
+                    GROUP BY patient_id HAVING count(last_input) = count(*)""",
                 ),
             ]
         return f"(SELECT DISTINCT {table.names} FROM ({' UNION ALL BY NAME '.join(f'({part})' for part in parts)}))"
