@@ -119,6 +119,35 @@ def test_an_export_of_the_latest_days_is_noticed_though_each_day_loses_little(cl
 
 
 @pytest.mark.slow
+def test_a_doubt_outlasts_publications_and_backfills_until_the_rows_return(used):
+    whole = {table: list(rows) for table, rows in used.rows.items()}
+    drop(used, "exclusions", of(used, "exclusions", "a"))
+    drop(used, "sessions", sessions(used, "b", range(3)))
+    drop(used, "patients", of(used, "patients", "c"))
+    reasons = held(used.write().publish(week(3), believing=False), week(3))
+    assert set(reasons) == {"a", "b"} and "exclusion of protocol 204 is gone" in reasons["a"]
+    used.prescribe("d", 201, day(21))
+    used.write().publish(week(1), believing=False)
+    assert whom(raised(used, week(3))) == {("past", patient) for patient in "abc"}
+
+    drop(used, "patients", of(used, "patients", "e"))
+    with pytest.raises(CdssError, match=r"(?s)Patients c, e: still enrolled, but gone.*4 of the 15 patients"):
+        used.write().publish(week(3), believing=False)
+
+    used.rows = whole | {"orders": of(used, "orders", "a") + of(used, "orders", "b")}
+    assert {(doubt.input_table, doubt.patient_id) for doubt in raised(used, week(3))} == {("orders", "c")}
+
+
+def test_an_older_copy_of_the_orders_does_not_pass_for_an_edit_of_the_newest(clinic):
+    first = fill(clinic, "abc").add("orders", "a", day(0), day(6), session_seconds=600)
+    clinic.add("orders", "a", day(7), session_seconds=60)
+    clinic.write().publish(week(2), believing=False).rows["orders"].pop()
+    first["UNTIL_DATE"] = None
+    (doubt,) = raised(clinic, week(3))
+    assert doubt.patient_id == "a" and doubt.seen.startswith(f"the order from {day(7)} is gone")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("recommended", [(1, 0, 1), (0, 0, 1)])
 def test_an_exclusion_that_is_lost_before_or_during_a_time_without_plans_is_missed(clinic, recommended):
     fill(clinic, "abc").add("exclusions", "a", 201)
