@@ -17,6 +17,7 @@ VALUES = {
     "session": "patient_key, protocol_id, prescription_id, session_date, performed, closed, adherence, dm_value",
     "prescription": "patient_key, protocol_id, starts, ends, weekday, session_seconds",
 }
+_ROWS_IN_ANY_FILE = 10**12  # Ranking by one number is many times faster than by the pair of file and row.
 
 
 def resolve_repeats(db: Db, *, several_files: bool) -> None:
@@ -25,14 +26,15 @@ def resolve_repeats(db: Db, *, several_files: bool) -> None:
     for kind in VALUES:  # In turn, so that a row rejected for its session is not the one kept for its prescription.
         losers[kind] = _find_winners(db, kind)
         if losers[kind]:
+            _compare_versions(db, kind)
             _refuse_shared_ids(db, kind)
             _reject_clashes(db, kind)
+            if kind == "prescription":
+                _keep_earlier_lengths(db)
     if losers["session"]:
         _drop_losers(db, "session")
     if several_files:
         supersede_sessions_without_ids(db)
-    if losers["prescription"]:
-        _keep_earlier_lengths(db)
     db.execute(f"CREATE VIEW sessions AS SELECT {_columns(SESSIONS)} FROM bulk.session_rows WHERE session_ok")
 
     prescriptions = f"""SELECT {_columns(PRESCRIPTIONS)} FROM (
@@ -62,20 +64,31 @@ def _find_winners(db: Db, kind: str) -> int:
     if not len(again := repeated(np.asarray(ids.fetchnumpy()[key]))):
         return 0
     db.register("again", pa.table({key: again}))
+    version = f"hash({VALUES[kind]}, {kind}_ok)"
     db.execute(
         f"""CREATE TEMP TABLE {kind}_winners AS
-        SELECT {key} AS id, max(file) AS latest, arg_max_null(kept, file) AS kept, arg_max(clashes, file) AS clashes,
-               count(*) > 1 AND min(first_patient) <> max(last_patient) AS several_patients, sum(times) - 1 AS losers,
-               CASE WHEN arg_max_null(seconds, file) IS NULL THEN arg_max(seconds, file) END AS earlier_seconds
-        FROM (
-            SELECT {key}, file, count(*) AS times, min(row) FILTER ({kind}_ok) AS kept,
-                   min(hash({VALUES[kind]})) <> max(hash({VALUES[kind]})) AS clashes,
-                   min(patient_key) AS first_patient, max(patient_key) AS last_patient,
-                   min(session_seconds) FILTER (prescription_ok) AS seconds
-            FROM bulk.session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY ALL
-        ) GROUP BY id"""
+        SELECT {key} AS id, max(file) AS latest, arg_max(row, file::BIGINT * {_ROWS_IN_ANY_FILE} - row) AS kept,
+               count(*) - 1 AS losers, min({version}) <> max({version}) AS differs
+        FROM bulk.session_rows SEMI JOIN again USING ({key}) WHERE {present} GROUP BY id"""
     )
     return int(scalar(db, f"SELECT sum(losers) FROM {kind}_winners"))
+
+
+def _compare_versions(db: Db, kind: str) -> None:
+    """Fills `disputed` with the ids whose rows differ. Most repeats are mere copies, and need none of this."""
+    db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE disputed AS
+        SELECT id, max(file) AS latest, arg_max_null(first_good, file) AS first_good, arg_max(clashes, file) AS clashes,
+               CASE WHEN arg_max_null(seconds, file) IS NULL THEN arg_max(seconds, file) END AS earlier_seconds
+        FROM (
+            SELECT id, file, min(row) FILTER ({kind}_ok) AS first_good,
+                   min(hash({VALUES[kind]})) <> max(hash({VALUES[kind]})) AS clashes,
+                   min(session_seconds) FILTER (prescription_ok) AS seconds
+            FROM {_rows_of(kind, f"(FROM {kind}_winners WHERE differs)")} GROUP BY ALL
+        ) GROUP BY id;
+        UPDATE {kind}_winners winners SET kept = first_good FROM disputed
+        WHERE winners.id = disputed.id AND kept IS DISTINCT FROM first_good"""
+    )
 
 
 def _refuse_shared_ids(db: Db, kind: str) -> None:
@@ -83,8 +96,7 @@ def _refuse_shared_ids(db: Db, kind: str) -> None:
     shared = scalar(
         db,
         f"""SELECT min(id) FROM (
-            SELECT id FROM bulk.session_rows JOIN {kind}_winners ON id = {kind}_id
-            WHERE several_patients AND {kind}_ok IS NOT NULL
+            SELECT id FROM {_rows_of(kind, "disputed")} AND patient_key IS NOT NULL
             GROUP BY id, patient_key HAVING max(file) < max(latest))""",
     )
     if shared is None:
@@ -108,7 +120,7 @@ def _reject_clashes(db: Db, kind: str) -> None:
         db,
         f"""problems = concat_ws(',', {clash}, problems), session_ok = CASE WHEN session_ok IS NOT NULL THEN false END,
         prescription_ok = CASE WHEN prescription_ok IS NOT NULL THEN false END""",
-        f"{_repeated_rows(kind)} AND clashes AND file = latest",
+        f"SELECT session_rows.rowid FROM {_rows_of(kind, '(FROM disputed WHERE clashes)')} AND file = latest",
     )
 
 
@@ -116,16 +128,18 @@ def _keep_earlier_lengths(db: Db) -> None:
     """A blank length says nothing. Were it to win, the standard length would take the place of the clinician's."""
     update_rows(
         db,
-        "session_seconds = (SELECT earlier_seconds FROM prescription_winners WHERE id = prescription_id)",
-        f"{_repeated_rows('prescription')} AND earlier_seconds IS NOT NULL AND file = latest",
+        "session_seconds = (SELECT earlier_seconds FROM disputed WHERE id = prescription_id)",
+        f"""SELECT session_rows.rowid FROM {_rows_of("prescription", "disputed")}
+        AND earlier_seconds IS NOT NULL AND file = latest""",
     )
 
 
 def _drop_losers(db: Db, kind: str, only: str = "true") -> None:
     lost = f"(file < latest OR ({kind}_ok AND row <> kept))"
-    update_rows(db, f"{kind}_ok = NULL", f"{_repeated_rows(kind)} AND {lost} AND {only}")
+    rows = _rows_of(kind, f"{kind}_winners")
+    update_rows(db, f"{kind}_ok = NULL", f"SELECT session_rows.rowid FROM {rows} AND {lost} AND {only}")
 
 
-def _repeated_rows(kind: str) -> str:
-    return f"""SELECT session_rows.rowid FROM bulk.session_rows JOIN {kind}_winners ON id = {kind}_id
-        WHERE {kind}_ok IS NOT NULL"""
+def _rows_of(kind: str, ids: str) -> str:
+    """What follows FROM, up to a first condition."""
+    return f"bulk.session_rows JOIN {ids} ON id = {kind}_id WHERE {kind}_ok IS NOT NULL"
