@@ -1,11 +1,9 @@
-"""Prescriptions that break an exclusion or an order on a plan's days that are still to come.
-
-They can be written, and mended, after the plan is made. So they are from the week's latest input.
-"""
+"""Prescriptions that break an exclusion or an order, on a plan's days that were still to come when they were read."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from cdss_pipeline.messages import counted
 from cdss_pipeline.outputs.explanation.shown import Shown
@@ -14,7 +12,7 @@ from cdss_pipeline.outputs.played import due_query
 from cdss_pipeline.warehouse.days import in_force, ordered
 from cdss_pipeline.warehouse.input_tables import EXCLUSIONS, ORDERS, PRESCRIPTIONS
 from cdss_pipeline.warehouse.results import Record
-from cdss_pipeline.warehouse.sql import among, scalar
+from cdss_pipeline.warehouse.sql import column, literal
 
 
 @dataclass
@@ -24,24 +22,31 @@ class Breaches:
     on_days_off: bool = False
     over_the_dose: list[str] = field(default_factory=list)
     """In words, each ordered number that is exceeded."""
+    as_of: date | None = None
+    """The day on which the input was first published."""
 
 
-def breaches(shown: Shown, patients: Sequence[str] | None = None, *, any_revision: bool = False) -> dict[str, Breaches]:
-    """By default only for a latest revision, since nothing that came later may change the page of an earlier one."""
+def breaches(shown: Shown, patients: Sequence[str] | None = None, *, latest: bool = False) -> dict[str, Breaches]:
+    """In each revision's own input, or in the week's `latest`, since they can be written and mended after a plan."""
+    results, settings = shown.results, shown.results.settings(shown.week)
+    orders, exclusions = (shown.kept(table, patients, latest=latest) for table in (ORDERS, EXCLUSIONS))
+    results.db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE restricted AS
+        SELECT number AS span, patient_id, inputs.input_id, NULL::INTEGER AS usual_seconds,
+               timezone({literal(settings.timezone)}, timezone('UTC', kept_at))::DATE AS as_of,
+               greatest(plan_start, as_of) AS first_day, plan_end AS last_day
+        FROM shown JOIN inputs ON inputs.input_id = {(shown.latest_input or "NULL") if latest else "shown.input_id"}
+        WHERE first_day <= last_day
+          AND patient_id IN (SELECT patient_id FROM ({orders}) UNION SELECT patient_id FROM ({exclusions}))"""
+    )
     found: dict[str, Breaches] = defaultdict(Breaches)
-    orders, exclusions = (shown.kept(table, patients, latest=True) for table in (ORDERS, EXCLUSIONS))
-    spans = f"""SELECT number AS span, patient_id, greatest(plan_start, DATE '{shown.today}') AS first_day,
-            plan_end AS last_day, NULL::INTEGER AS usual_seconds
-        FROM shown WHERE {among(patients)} AND first_day <= last_day AND ({any_revision} OR revision = latest_revision)
-            AND patient_id IN (SELECT patient_id FROM ({orders}) UNION SELECT patient_id FROM ({exclusions}))"""
-    if not scalar(shown.results.db, f"SELECT EXISTS ({spans})"):
-        return found
-    names = shown.names(shown.latest_input, shown.results.settings(shown.week))
-    prescriptions = shown.kept(PRESCRIPTIONS, patients, since=shown.today, latest=True)
-    due = due_query(spans, prescriptions=prescriptions, orders=orders)
-    for row in shown.results.records(_exceeded(due, orders, exclusions, allowed=sorted(names.allowed))):
-        games = [f"{protocol} {names[protocol]}" for protocol in row["excluded"] or ()]
-        found[row["patient_id"]] = Breaches(games, row["on_days_off"], _in_words(row))
+    for input_id in column(results.db, "SELECT DISTINCT input_id FROM restricted"):
+        names = shown.names(input_id, settings)
+        prescriptions = shown.kept(PRESCRIPTIONS, patients, since=shown.first_week, latest=latest)
+        due = due_query(f"FROM restricted WHERE input_id = {input_id}", prescriptions=prescriptions, orders=orders)
+        for row in results.records(_exceeded(due, orders, exclusions, allowed=sorted(names.allowed))):
+            games = [f"{protocol} {names[protocol]}" for protocol in row["excluded"] or ()]
+            found[row["patient_id"]] = Breaches(games, row["on_days_off"], _in_words(row), row["as_of"])
     return found
 
 
@@ -51,7 +56,7 @@ def _exceeded(due: str, orders: str, exclusions: str, *, allowed: list[int]) -> 
     """
     return f"""
         WITH due AS MATERIALIZED (
-            SELECT patient_id, protocol_id, day, seconds, off FROM ({due}) JOIN shown ON number = span
+            SELECT patient_id, protocol_id, day, seconds, off, as_of FROM ({due}) JOIN restricted USING (span)
         ), barred AS (
             SELECT patient_id, list(DISTINCT protocol_id ORDER BY protocol_id) AS excluded
             FROM due JOIN ({exclusions}) USING (patient_id, protocol_id) WHERE {in_force("day")} GROUP BY ALL
@@ -70,7 +75,7 @@ def _exceeded(due: str, orders: str, exclusions: str, *, allowed: list[int]) -> 
                       AS games_under_it FROM ordered_days)
             GROUP BY patient_id
         )
-        FROM (SELECT patient_id, bool_or(off) AS on_days_off FROM due GROUP BY ALL)
+        FROM (SELECT patient_id, as_of, bool_or(off) AS on_days_off FROM due GROUP BY ALL)
         LEFT JOIN barred USING (patient_id) LEFT JOIN doses USING (patient_id)"""
 
 

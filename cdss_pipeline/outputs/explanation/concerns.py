@@ -57,7 +57,8 @@ def concerns(row: Record, did: Fortnight | None, broken: Breaches, *, so_far: bo
 def _of_breaches(broken: Breaches) -> list[Concern]:
     against = ["sessions on days that are off"] * broken.on_days_off + broken.over_the_dose
     found = {"Excluded game prescribed": broken.excluded, "Prescribed against an order": against}
-    return [Concern(title, joined(details), 500) for title, details in found.items() if details]
+    when = f", as of {short_day(broken.as_of)}" if broken.as_of else ""
+    return [Concern(title, joined(details) + when, 500) for title, details in found.items() if details]
 
 
 def _of_activity(did: Fortnight, so_far: str) -> list[Concern]:

@@ -66,8 +66,7 @@ class Shown:
         self.revision, self.as_issued, self.sites, self.clinicians = revision, as_issued, sites, clinicians
         settings = results.settings(week)
         self.by_enrolment = settings.week_anchor == "enrolment"
-        self.today = today(settings.timezone)
-        self.finished = week + ONE_WEEK <= self.today
+        self.finished = week + ONE_WEEK <= today(settings.timezone)
         self.first_week = week - ONE_WEEK * self.by_enrolment
         self.latest_input = scalar(results.db, f"SELECT input_id FROM published_weeks WHERE week = DATE '{week}'")
         self._names: dict[tuple[int | None, str], Names] = {}

@@ -35,7 +35,8 @@ class Row(NamedTuple):
 def cohort_rows(shown: Shown, with_pages: Collection[str]) -> list[Row]:
     """The most urgent first."""
     shown.results.db.execute(f"CREATE OR REPLACE TEMP TABLE assigned AS {assignments(shown.results, shown.weeks)}")
-    plans, activity, broken = _plans(shown), fortnights(shown), breaches(shown)
+    plans, activity = _plans(shown), fortnights(shown)
+    broken = breaches(shown, latest=shown.revision is None and not shown.as_issued)
     rows = [_row(shown, plan, activity, broken, has_page=plan["patient_id"] in with_pages) for plan in plans]
     rows += _withdrawn(shown)
     sites, clinicians = chosen_names(shown, rows)

@@ -88,7 +88,7 @@ def latest_of(shown: Shown, patients: Sequence[str]) -> dict[str, Latest]:
         f"""SELECT patient_id FROM patient_weeks SEMI JOIN shown USING (week, patient_id)
         WHERE {among(patients)} AND (reason ^@ 'a row was rejected' OR reason ^@ 'the input is doubted')"""
     )
-    broken = breaches(shown, patients, any_revision=True)
+    broken = breaches(shown, patients, latest=True)
     return {
         patient: Latest(due[patient], exclusions[patient], patient in held, bool(broken[patient].over_the_dose))
         for patient in patients

@@ -30,7 +30,12 @@ STORIES = {
 
 
 def breaches(e):
-    return {concern.title: concern.detail for concern in e.concerns if concern.title in (EXCLUDED, AGAINST)}
+    found = (concern for concern in e.concerns if concern.title in (EXCLUDED, AGAINST))
+    return {concern.title: concern.detail.removesuffix(", as of Tue 6 Jan") for concern in found}
+
+
+def report(clinic):
+    return write_weekly_report(clinic.home, Weeks.holding(week(0)))[week(0)].parent
 
 
 @pytest.fixture
@@ -41,7 +46,6 @@ def prescribed(clinic, clock):
         clinic.enrol(patient)
         for table, says in directives:
             clinic.add(table, patient, **says)
-    clinic.write().publish(week(0))
     for patient in STORIES:
         for game in (201, 202):
             for on in (day(0), day(2)):
@@ -51,19 +55,26 @@ def prescribed(clinic, clock):
     return clinic.write().publish(week(0))
 
 
-def test_a_breach_is_on_each_page_until_it_is_mended(prescribed):
+def test_a_breach_is_on_each_page(prescribed):
     told = explanations(prescribed, week(0))
     assert {patient: breaches(e) for patient, e in told.items()} == {p: said for p, (_, said) in STORIES.items()}
     assert "Where an order begins or ends within it" in told["raised"].dose[-1]
     assert not any("Where an order begins" in line for line in told["met"].dose)
 
-    out = write_weekly_report(prescribed.home, Weeks.holding(week(0)))[week(0)].parent
+    out = report(prescribed)
     assert f"excluded {EXCLUDED} 201 Game 1" in words(out) and f"fewer {AGAINST} more than 1 game" in words(out)
     assert "must be ended in RGS: 201 Game 1." in words(out, "excluded")
     assert "within the order" in words(out, "less") and "no handout while more is prescribed" in words(out, "less")
     assert not (out / "handout-less.html").exists() and (out / "handout-met.html").exists()
     assert "2 min each" in words(out, "no_length", "handout")
 
+
+def test_the_cohort_page_and_the_handout_follow_what_is_prescribed_after_the_plan(prescribed):
+    before = explanations(prescribed, week(0))
     for row in prescribed.rows["sessions"]:
         row["PRESCRIPTION_ENDING_DATE"] = day(1)
-    assert not any(map(breaches, explanations(prescribed.write().publish(week(0)), week(0)).values()))
+    prescribed.prescribe("excluded_later", 201, day(4), adherence=None)
+    out = report(prescribed.write().publish(week(0)))
+    assert words(out).count(EXCLUDED) == 1 and f"excluded_later {EXCLUDED}" in words(out)
+    assert AGAINST not in words(out) and (out / "handout-less.html").exists()
+    assert explanations(prescribed, week(0)) == before
