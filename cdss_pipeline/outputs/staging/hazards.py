@@ -12,7 +12,7 @@ from cdss_pipeline.outputs.staging.reading import read_rows, read_target
 from cdss_pipeline.outputs.staging.rows import REJECTED, Row
 from cdss_pipeline.sources.rgs.connection import database_url, rgs_connection
 from cdss_pipeline.warehouse.allowed import is_allowed
-from cdss_pipeline.warehouse.days import in_force, touches_plan
+from cdss_pipeline.warehouse.days import in_force, ordered, touches_plan
 from cdss_pipeline.warehouse.sql import column
 from cdss_pipeline.weeks import WEEKDAYS, monday_of
 
@@ -76,8 +76,8 @@ def _faults(run: Run) -> str:
     allowed = is_allowed(run.settings.for_week(monday_of(run.today)))
 
     def winner(number: str) -> str:
-        return f"""first(CASE WHEN lasts THEN {number} END ORDER BY from_date DESC NULLS LAST, place DESC)
-            FILTER ({number} IS NOT NULL)"""
+        it_lasts = ordered(f"CASE WHEN {number} IS NOT NULL THEN lasts END")
+        return f"CASE WHEN {it_lasts} THEN {ordered(number)} END"
 
     return f"""
         WITH prescribed AS (  -- Once a row is approved, it is the prescription made from it that counts.
