@@ -2,6 +2,7 @@
 
 from cdss_pipeline.errors import CdssError
 from cdss_pipeline.messages import listed
+from cdss_pipeline.sources.tables.bulk import update_rows
 from cdss_pipeline.warehouse.sql import Db, column, scalar
 
 
@@ -31,8 +32,12 @@ def name_blank_patients(db: Db) -> None:
     for key in ("session_id", "prescription_id"):
         if scalar(db, f"SELECT EXISTS (FROM bulk.session_rows WHERE {blank})"):
             db.execute(
-                f"""UPDATE bulk.session_rows SET patient_key = named FROM (
-                    SELECT {key} AS id, min(patient_key) AS named FROM bulk.session_rows
-                    WHERE {key} IN (SELECT {key} FROM bulk.session_rows WHERE {blank}) GROUP BY id
-                ) WHERE {blank} AND {key} = id"""
+                f"""CREATE OR REPLACE TEMP TABLE named AS
+                SELECT {key} AS id, min(patient_key) AS owner FROM bulk.session_rows
+                WHERE {key} IN (SELECT {key} FROM bulk.session_rows WHERE {blank}) GROUP BY id"""
+            )
+            update_rows(
+                db,
+                f"patient_key = (SELECT owner FROM named WHERE id = {key})",
+                f"SELECT session_rows.rowid FROM bulk.session_rows JOIN named ON id = {key} WHERE {blank}",
             )

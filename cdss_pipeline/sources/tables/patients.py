@@ -62,10 +62,10 @@ def stage_patients(intake: Intake, raws: Sequence[RawTable], *, with_scores: boo
         f"""UPDATE patient_rows own SET problems = concat_ws(',', problems, {_UNDECIDED})
         WHERE undecided AND NOT only_id AND ({from_database} OR EXISTS ({says_yes}))"""
     )
-    if not one_export:
+    if in_order := len(raws) > 1 and not one_export:
         require_known_order(intake.loader, raws, "patient_rows", "patient_id")
-    _choose_studies(intake, raws[-1].name, in_order=not one_export)
-    lost_in_later_file = not one_export and _keep_latest_rows(db)
+    _choose_studies(intake, raws[-1].name, in_order=in_order)
+    lost_in_later_file = in_order and _keep_latest_rows(db)
     some_refused = scalar(db, "SELECT bool_or(NOT recommend) FROM patient_rows")
     if some_refused is not None and not lost_in_later_file:
         intake.optional["RECOMMEND"] = some_refused

@@ -17,7 +17,7 @@ VALUES = {
     "session": "patient_key, protocol_id, prescription_id, session_date, performed, closed, adherence, dm_value",
     "prescription": "patient_key, protocol_id, starts, ends, weekday, session_seconds",
 }
-_ROWS_IN_ANY_FILE = 10**12  # Ranking by one number is many times faster than by the pair of file and row.
+_ROWS_IN_ANY_FILE = 10**12  # Ranking by the pair of file and row makes overlapping exports a fifth slower to read.
 
 
 def resolve_repeats(db: Db, *, several_files: bool) -> None:
